@@ -29,7 +29,8 @@ def test_intervals_equal_scipy(results):
 
 
 def test_a_tally_in_pieces_equals_the_whole(results):
-    cell, tally = results.sel(sigma=0.05, x0="b"), Tally(pd.RangeIndex(1), True)
+    cell = results.sel(sigma=0.05, x0="b")
+    tally = Tally(cell, [])
     for piece in np.array_split(np.arange(60), 7):
         tally.add({name: v.values[piece] for name, v in cell.items()} | {"cell": 0 * piece})
     pd.testing.assert_frame_equal(tally.table(), je.summarize(cell))
@@ -141,3 +142,11 @@ def test_a_report_on_cases_beside_an_axis(tmp_path):
     assert je.compare(results, "case").index.tolist() == [50, 90]
     je.report(results, tmp_path / "page.html")
     assert "Pairwise tests" in (tmp_path / "page.html").read_text()
+
+
+def test_a_cell_without_a_criterion_has_no_success_rate(tmp_path):
+    problems = je.axis({"saddle": "saddle", "own": lambda x: (x**2).sum()})
+    mixed = je.sweep(problem=problems, x0=[1.0, 0.0], sigma=0.2, runs=8, epochs=200, out=tmp_path)
+    for table in (je.summarize(mixed), je.summarize(tmp_path)):
+        assert table.success_rate["saddle"] == 1
+        assert table.loc["own", ["success_rate", "mean_epochs"]].isna().all()

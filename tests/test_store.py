@@ -115,3 +115,10 @@ def test_damaged_and_newer_files_are_named(stored, tmp_path):
     (tmp_path / "sweep.json").write_text('{"format": "jaxevo-sweep", "format_version": 99}')
     with pytest.raises(je.UsageError, match="upgrade jaxevo"):
         je.load(tmp_path)
+
+
+def test_a_run_too_large_for_memory_leaves_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxevo.sweeps.plan.device_memory", lambda device: 1000)
+    with pytest.raises(je.UsageError, match="memory"):
+        je.sweep(runs=2, epochs=5, out=tmp_path / "new")
+    assert not (tmp_path / "new").exists()

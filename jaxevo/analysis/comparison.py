@@ -32,7 +32,7 @@ def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None)
     axes = axes_of(results)
     if axis not in axes:
         raise unknown_name("axis", axis, axes)
-    on = on or ("evaluations" if results.attrs.get("has_criterion", True) else "best_value")
+    on = on or ("evaluations" if results.has_criterion.all() else "best_value")
     look_up("quantity", on, dict.fromkeys(("evaluations", "epochs", "best_value")))
     if "objective" in results.dims and on == "best_value":
         raise UsageError("Choose one objective to compare on: results.isel(objective=0).")

@@ -20,8 +20,8 @@ from jaxevo.analysis.comparison import MOST_TESTS, compare
 from jaxevo.analysis.summary import axes_of, summarize
 from jaxevo.analysis.tables import readable, with_labels
 from jaxevo.errors import UsageError
+from jaxevo.files import write_atomically
 from jaxevo.sweeps.replay import replay
-from jaxevo.sweeps.store import write_atomically
 from jaxevo.sweeps.variables import NOT_RUN, is_trace
 
 _MOST_ROWS, _MOST_CURVES, _MOST_BANDS, _MOST_FRAMES = 1000, 12, 6, 1000
@@ -40,6 +40,7 @@ def report(results: xr.Dataset, path: str | os.PathLike[str], title: str = "Swee
         settings={name: v["object"] if isinstance(v, dict) else v for name, v in settings.items()},
         axes={name: results[name].values.tolist() for name in axes_of(results)},
         about=results.attrs,
+        has_criterion=results.has_criterion.values,
         runs=results.epochs_run.size,
         unfinished=int((results.epochs_run == NOT_RUN).sum()),
         summary=readable(summary.head(_MOST_ROWS)),

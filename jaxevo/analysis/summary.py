@@ -15,7 +15,7 @@ from jaxevo.analysis.intervals import Z, student, wilson
 from jaxevo.analysis.survival import TimeCounts
 from jaxevo.engine.measures import MEASURES
 from jaxevo.errors import UsageError
-from jaxevo.sweeps.dataset import coordinates_of, warn_of_unfinished
+from jaxevo.sweeps.dataset import CELL_TRAITS, coordinates_of, warn_of_unfinished
 from jaxevo.sweeps.grid import CASE
 from jaxevo.sweeps.manifest import Manifest
 from jaxevo.sweeps.store import read_manifest, read_rows
@@ -59,8 +59,9 @@ class _Moments:
 class Tally:
     """What the summary needs, gathered without keeping any run."""
 
-    def __init__(self, cells: pd.Index, has_criterion: bool) -> None:
-        self._cells, self._has_criterion = cells, has_criterion
+    def __init__(self, labels: xr.Dataset, axes: list[str]) -> None:
+        cells = self._cells = cell_index(labels, axes)
+        self._has_criterion = labels.has_criterion.transpose(*axes).values.ravel() == 1
         self._blind, self._infeasible = np.zeros((2, len(cells)), int)
         self._moments: defaultdict[str, _Moments] = defaultdict(lambda: _Moments(len(cells)))
         self._averaged: dict[str, None] = {}
@@ -69,7 +70,7 @@ class Tally:
     @classmethod
     def for_sweep(cls, manifest: Manifest) -> "Tally":
         labels = xr.Dataset(coords=coordinates_of(replace(manifest, runs=1)))
-        return cls(cell_index(labels, list(manifest.axes)), manifest.has_criterion)
+        return cls(labels, list(manifest.axes))
 
     def add_rows(self, rows: Rows) -> None:
         if rows.kind == RUNS:
@@ -82,7 +83,7 @@ class Tally:
         if "violation" in columns:
             np.add.at(self._infeasible, cell[np.atleast_2d(columns["violation"].T)[0] > 0], 1)
         epochs, cost = (until_success(columns, unit) for unit in ("epochs", "evaluations"))
-        if self._has_criterion:
+        if self._has_criterion.any():
             self._times.add(cell, epochs, success)
         averaged = (
             {"best": best} if best.ndim == 1 else {f"best{i}": b for i, b in enumerate(best.T)}
@@ -96,8 +97,9 @@ class Tally:
     def table(self) -> pd.DataFrame:
         columns: dict[str, Any] = {"runs": self._moments["epochs"].count.astype(int)}
         with np.errstate(divide="ignore", invalid="ignore"):
-            if self._has_criterion:
-                columns |= self._success_and_time()
+            if self._has_criterion.any():
+                for name, column in self._success_and_time().items():
+                    columns[name] = np.where(self._has_criterion, column, np.nan)
             for name in self._averaged:
                 columns |= self._moments[name].columns(name)
         rare = {"infeasible": self._infeasible, "never_finite": self._blind}
@@ -177,7 +179,7 @@ def cell_index(coordinates: xr.Dataset, axes: list[str]) -> pd.Index:
     of_cases = [
         name
         for name, c in coordinates.coords.items()
-        if c.dims == (CASE,) and name not in (CASE, "direction")
+        if c.dims == (CASE,) and name not in (CASE, *CELL_TRAITS)
     ]
     for name in of_cases:
         frame[name] = coordinates[name].sel({CASE: frame[CASE].to_numpy()}).values
@@ -211,8 +213,6 @@ def summarize(results: xr.Dataset | str | os.PathLike[str]) -> pd.DataFrame:
         table = tally.table()
         warn_of_unfinished(int(table.runs.sum()), manifest.size * manifest.runs)
         return table
-    tally = Tally(
-        cell_index(results, axes_of(results)), bool(results.attrs.get("has_criterion", True))
-    )
+    tally = Tally(results, axes_of(results))
     tally.add(flat_columns(results))
     return tally.table()

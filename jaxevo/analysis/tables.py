@@ -63,15 +63,19 @@ def export(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     file.write_text(write(table), encoding="utf-8")
 
 
-def _as_csv(table: pd.DataFrame) -> str:
-    def inert(value: Any) -> Any:
-        return (
-            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
-        )
+def as_csv(table: pd.DataFrame) -> str:
+    """The columns of `table`, with text that a spreadsheet will not run."""
 
-    return (
-        with_labels(table).map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
-    )
+    def inert(value: Any) -> Any:
+        is_formula = isinstance(value, str) and value.startswith(_FORMULA_STARTS)
+        return f"'{value}" if is_formula else value
+
+    shown = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(inert))
+    return shown.rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def _as_csv(table: pd.DataFrame) -> str:
+    return as_csv(with_labels(table))
 
 
 def _as_latex(table: pd.DataFrame) -> str:

@@ -13,11 +13,11 @@ from jaxevo.analysis.tables import readable
 from jaxevo.cli.cache import keep_compiled_code
 from jaxevo.cli.tables import print_table
 from jaxevo.errors import UsageError
+from jaxevo.files import write_atomically
 from jaxevo.sweeps.grid import Grid
 from jaxevo.sweeps.hosts import is_first_host
 from jaxevo.sweeps.plan import Plan
 from jaxevo.sweeps.running import carry_out
-from jaxevo.sweeps.store import write_atomically
 
 PLOT = "summary.png"
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from jaxevo import __version__
 from jaxevo.engine.tiles import tile_shapes
+from jaxevo.files import write_atomically
 from jaxevo.sweeps.batches import Batch, Lanes, as_array
-from jaxevo.sweeps.store import Writer, write_atomically
+from jaxevo.sweeps.store import Writer
 
 FOLDER = "checkpoints"
 

@@ -53,9 +53,10 @@ def coordinates_of(manifest: Manifest) -> dict[str, Any]:
     coordinates: dict[str, Any] = {**manifest.axes, "run": np.arange(manifest.runs)}
     if manifest.traces:
         coordinates["epoch"] = np.arange(manifest.samples) * manifest.stride
-    directions = np.zeros(manifest.size, int)
-    directions[manifest.places_of(manifest.cells)] = [_direction(cell) for cell in manifest.cells]
-    coordinates["direction"] = (tuple(manifest.axes), directions.reshape(manifest.shape))
+    for name, trait in CELL_TRAITS.items():
+        values = np.zeros(manifest.size, int)
+        values[manifest.places_of(manifest.cells)] = [trait(cell) for cell in manifest.cells]
+        coordinates[name] = (tuple(manifest.axes), values.reshape(manifest.shape))
     cases = manifest.values.get(CASE, [])
     for name in dict.fromkeys(name for case in cases for name in case):
         column = [case.get(name) for case in cases]
@@ -70,6 +71,12 @@ def _direction(cell: dict[str, Any]) -> int:
     return 1 if np.ravel(cell["description"]["problem"]["space"]["maximize"])[0] else -1
 
 
+CELL_TRAITS = {
+    "direction": _direction,
+    "has_criterion": lambda cell: bool(cell["description"]["criterion"]),
+}
+
+
 def _as_text(value: Any) -> str:
     if isinstance(value, dict):
         return str(value["object"])
@@ -82,7 +89,6 @@ def _attributes(manifest: Manifest) -> dict[str, Any]:
     return {
         "settings": json.dumps(manifest.fixed),
         "axes": json.dumps({name: values.get(name) for name in manifest.axes}),
-        "has_criterion": int(manifest.has_criterion),
         **manifest.produced_by,
     }
 

@@ -45,10 +45,6 @@ class Manifest:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def has_criterion(self) -> bool:
-        return any(cell["description"]["criterion"] for cell in self.cells)
-
     def array_shape(self, variable: str) -> tuple[int, ...]:
         """The shape of `variable` with the grid flattened."""
         samples = [self.samples] if is_trace(variable) else []

@@ -52,6 +52,7 @@ class Plan:
         } & plan.manifest.variables.keys():
             raise UsageError(f"{name} names a variable of the results. Rename that argument.")
         check_results_fit(plan.manifest)
+        plan.seats  # noqa: B018 - refuses a run too large for memory before a folder is made
         return plan
 
     @property

@@ -154,5 +154,6 @@ def _work(
 ) -> None:
     if batches:
         total = sum(batch.size for batch in batches)
-        with progress_bar(total, progress if hosts.is_first_host() else False) as move_bar:
+        show = progress if hosts.is_first_host() else False
+        with progress_bar(total, show, f"{total:,} runs") as move_bar:
             execute(batches, plan.seats, plan.stride, _Output(keep, writer, move_bar))

@@ -1,12 +1,10 @@
 """A sweep's folder: `sweep.json`, and Parquet files of rows that are only ever added to."""
 
-import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import filelock
 import numpy as np
@@ -14,11 +12,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from jaxevo.errors import UsageError
+from jaxevo.files import UNFINISHED, write_atomically
 from jaxevo.sweeps.manifest import Manifest
 from jaxevo.sweeps.variables import RUNS, TRACES, Rows
 
 MANIFEST = "sweep.json"
-_LOCK, _UNFINISHED = ".lock", ".unfinished"
+_LOCK = ".lock"
 FLUSH_SECONDS, _FLUSH_BYTES = 15.0, 2**25
 
 
@@ -122,35 +121,21 @@ def claimed(folder: Path, asked: Manifest) -> Iterator[str]:
         ) from None
     try:
         stored = read_manifest(folder).extended(asked) if (folder / MANIFEST).exists() else asked
-        for leftover in folder.rglob(f".*{_UNFINISHED}"):
+        for leftover in folder.rglob(f".*{UNFINISHED}"):
             leftover.unlink()
         write_atomically(folder / MANIFEST, lambda file: file.write(stored.to_json().encode()))
         token = uuid.uuid4().hex
-        (folder / f".{token}{_UNFINISHED}").touch()
+        (folder / f".{token}{UNFINISHED}").touch()
         try:
             yield token
         finally:
-            (folder / f".{token}{_UNFINISHED}").unlink(missing_ok=True)
+            (folder / f".{token}{UNFINISHED}").unlink(missing_ok=True)
     finally:
         lock.release()
 
 
 def is_claimed(folder: Path, token: str) -> bool:
-    return (folder / f".{token}{_UNFINISHED}").exists()
-
-
-def write_atomically(path: Path, write: Callable[[IO[bytes]], object]) -> None:
-    """Replaces `path` with what `write` writes, or leaves it as it was."""
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{path.name}{_UNFINISHED}")
-    try:
-        with draft.open("wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    return (folder / f".{token}{UNFINISHED}").exists()
 
 
 def _to_arrow(column: np.ndarray) -> pa.Array:

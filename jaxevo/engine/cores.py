@@ -1,0 +1,51 @@
+"""Work for every core of the host."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import jax
+import joblib
+from threadpoolctl import threadpool_limits
+
+from jaxevo.engine.backend import local_devices, on_cpu
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def worker_count() -> int:
+    """How many compiled calls the device in use can carry out at once."""
+    return int(joblib.cpu_count()) if on_cpu() else 1
+
+
+def on_every_core(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on threads that have the caller's precision and device. Ctrl-C drops what waits."""
+    x64, device = jax.config.read("jax_enable_x64"), local_devices()[0]
+
+    def work(item: T) -> R:
+        with jax.enable_x64(x64), jax.default_device(device):
+            return jax.block_until_ready(function(item))
+
+    pool = ThreadPoolExecutor(worker_count())
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def in_float64_on_cpu() -> Iterator[None]:
+    """For single long recurrences, which a GPU would take one kernel launch at a time."""
+    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        yield
+
+
+@contextmanager
+def without_lapack_threads() -> Iterator[None]:
+    """Where each core has work of its own, they would only wait for each other."""
+    import scipy.linalg  # noqa: F401 - JAX calls this copy of LAPACK, so it must be loaded
+
+    with threadpool_limits(1, "blas"):
+        yield

@@ -1,0 +1,97 @@
+"""Numbers as people write them."""
+
+import numpy as np
+import pandas as pd
+
+from jaxevo.errors import UsageError
+
+# Each decimal mark, with the other one, which then groups thousands.
+DECIMAL_MARKS = {".": ",", ",": "."}
+_MISSING = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>"]
+_TRUTHS = {"true": "1", "false": "0", "on": "1", "off": "0"}
+_SPACES = "[ '\u00a0\u202f\u2019]"
+_EXPONENT = r"([eEdD][-+]?\d+)?"
+
+
+def is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(_MISSING)
+
+
+def looks_numeric(cells: pd.Series) -> pd.Series:
+    return cells.str.fullmatch(f"({_form('.')}|{_form(',')})") | cells.str.lower().isin(_TRUTHS)
+
+
+def _form(mark: str) -> str:
+    point, group = f"[{mark}]", f"[{DECIMAL_MARKS[mark]}{_SPACES[1:]}"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    return f"[-+\u2212]?({whole}({point}\\d*)?|{point}\\d+){_EXPONENT}"
+
+
+def decimal_mark(cells: pd.DataFrame) -> str | None:
+    """The mark that the numbers show, or None if all could be read either way."""
+    if not any(column.str.contains(",", regex=False).any() for _, column in cells.items()):
+        return "."
+    votes = dict.fromkeys(DECIMAL_MARKS, 0)
+    for _, column in cells.items():
+        fits = {mark: column.str.fullmatch(_form(mark)) for mark in DECIMAL_MARKS}
+        for mark, other in DECIMAL_MARKS.items():
+            votes[mark] += int((fits[mark] & ~fits[other]).sum())
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def parsed(cells: pd.Series, mark: str | None) -> pd.Series:
+    """A column as floats if every cell is a number or missing; else as it is."""
+    numbers, is_bad = _converted(cells, mark)
+    return cells if is_bad.any() else numbers
+
+
+def as_floats(column: pd.Series, source: str) -> np.ndarray:
+    """A chosen column's values, with NaN for the missing. Anything else is refused."""
+    if column.dtype.kind in "biuf":
+        numbers = column.to_numpy(float, na_value=np.nan)
+        is_bad = np.isinf(numbers)
+    else:
+        cells = column.astype("string[pyarrow]").fillna("").str.strip()
+        converted, is_bad = _converted(cells, None)
+        if is_bad.any() and (mark := decimal_mark(cells.to_frame())):
+            converted, is_bad = _converted(cells, mark)
+        numbers = converted.to_numpy()
+    if is_bad.any():
+        row = int(np.argmax(is_bad))
+        value = str(column.iloc[row])
+        is_ambiguous = "," in value and looks_numeric(pd.Series([value])).all()
+        remedy = (
+            "Its decimal mark is unclear: say which with decimal= or --decimal."
+            if is_ambiguous
+            else "Correct it, or leave the cell empty."
+        )
+        raise UsageError(
+            f"{place(column, row, source)}: {value!r} in column {column.name} is not a finite "
+            f"number. {remedy}"
+        )
+    return numbers
+
+
+def place(table: pd.Series | pd.DataFrame, row: int, source: str) -> str:
+    """Where a row is, in the user's terms."""
+    return f"{source}, {'line' if table.index.name == 'line' else 'row'} {table.index[row]}"
+
+
+def _converted(cells: pd.Series, mark: str | None) -> tuple[pd.Series, np.ndarray]:
+    """The numbers, and which cells are neither a number nor missing."""
+    if mark != ",":
+        try:
+            numbers = cells.astype("float64[pyarrow]").astype(float)
+            return numbers, np.isinf(numbers.to_numpy())
+        except ValueError:
+            pass
+    cells = cells.str.lower().replace(_TRUTHS)
+    is_number = cells.str.fullmatch(_form(mark or "."))
+    if mark is None:
+        is_number &= ~cells.str.contains(",", regex=False)
+    plain = cells.where(is_number, "nan")
+    plain = plain.str.replace(f"[{DECIMAL_MARKS[mark or '.']}{_SPACES[1:]}", "", regex=True)
+    for old, new in ((",", "."), ("\u2212", "-"), ("d", "e")):
+        plain = plain.str.replace(old, new, regex=False)
+    is_bad = ~(is_number | is_missing(cells))
+    return plain.astype("float64[pyarrow]").astype(float), is_bad.to_numpy(bool)

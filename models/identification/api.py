@@ -1,0 +1,161 @@
+"""`identify`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxevo.checks import real_number, whole_number
+from jaxevo.engine.cores import in_float64_on_cpu, on_every_core, without_lapack_threads
+from jaxevo.errors import UsageError, look_up
+from jaxevo.models.data.conversion import Conversion
+from jaxevo.models.data.excitation import check_information
+from jaxevo.models.data.records import Records, experiments, paired, read_records
+from jaxevo.models.identification.efforts import EFFORTS, Effort
+from jaxevo.models.identification.families import FAMILIES
+from jaxevo.models.identification.finals import Finalist, front_of, hold_finals, simplest
+from jaxevo.models.identification.linear_stage import Stage, fit_linear
+from jaxevo.models.identification.packaging import model_of
+from jaxevo.models.identification.race import race
+from jaxevo.models.identification.scouting import Scout
+from jaxevo.models.identification.workshop import Candidate
+from jaxevo.models.model import Model
+from jaxevo.sweeps.progress import progress_bar
+
+_SCOUTING, _RACING, _FINALS = 0.4, 0.45, 0.15
+
+
+def identify(
+    u: Any,
+    y: Any = None,
+    family: str = "auto",
+    effort: str = "normal",
+    seed: int = 0,
+    *,
+    inputs: Any = None,
+    outputs: Any = None,
+    time: Any = None,
+    sample_time: float | None = None,
+    decimate: int = 1,
+    progress: bool | None = None,
+) -> Model:
+    """A model of a plant that simulates well, from its logged inputs and outputs.
+
+    Ctrl-C ends the search and returns the best model so far.
+
+    Args:
+        u: The inputs, a sample in each row: an array, a list, a Series or a DataFrame; or a list
+            of arrays or DataFrames, one for each experiment. With `inputs` and `outputs`, whole
+            tables or files instead. Or what `read_records` returned.
+        y: The outputs, likewise. NaN marks a missing one.
+        family: "auto", "linear", or one kind of network.
+        effort: "quick", "normal" or "thorough".
+        seed: The same seed gives the same model.
+        inputs: The names or numbers of the input columns.
+        outputs: Those of the output columns.
+        time: See `read_records`.
+        sample_time: The time between rows, where the data have no time stamps.
+        decimate: Models every so-many-th sample, after a low-pass filter.
+        progress: Whether to show a bar. By default in terminals and notebooks.
+    """
+    look_up("family", family, dict.fromkeys(["auto", "linear", *FAMILIES]))
+    amount, seed = look_up("effort", effort, EFFORTS), whole_number("seed", seed, 0, 2**63)
+    decimate = whole_number("decimate", decimate)
+    if sample_time is not None:
+        sample_time = real_number("sample_time", sample_time, np.finfo(float).tiny)
+    logged = _records(u, y, inputs, outputs, time, sample_time)
+    data = replace(logged, records=[record.decimated(decimate) for record in logged.records])
+    check_information(data)
+
+    work = amount.work_for(sum(map(len, data.records)), len(data.outputs))
+    about = {"family": family, "effort": effort, "seed": seed}
+    flat = np.ndim(experiments(y)[0]) == 1 if y is not None else len(data.outputs) == 1
+    with (
+        in_float64_on_cpu(),
+        without_lapack_threads(),
+        progress_bar(work, progress, "Linear models") as move,
+    ):
+        leader = _Leader(move)
+        try:
+            stage, front, chosen = _search(data, decimate, family, amount, work, seed, leader)
+        except KeyboardInterrupt:
+            if leader.stage is None:
+                raise
+            stage, front, chosen = leader.so_far()
+            data.note("The search was interrupted. This is the best model so far.")
+            about["interrupted"] = True
+        models = list(on_every_core(lambda one: model_of(one, stage, data, flat, about), front))
+    return models[front.index(chosen)].among(models)
+
+
+def _records(u: Any, y: Any, inputs: Any, outputs: Any, time: Any, step: float | None) -> Records:
+    if isinstance(u, Records) and y is None and inputs is None and outputs is None:
+        return replace(u, notes=list(u.notes), sample_time=u.sample_time or step)
+    if y is not None and inputs is None and outputs is None:
+        return paired(u, y, step, time)
+    if y is None and inputs is not None and outputs is not None:
+        return read_records(u, inputs, outputs, time=time, sample_time=step)
+    raise UsageError("Give either u and y, or a table with both inputs= and outputs=.")
+
+
+def _search(
+    data: Records,
+    decimate: int,
+    family: str,
+    effort: Effort,
+    work: float,
+    seed: int,
+    leader: "_Leader",
+) -> tuple[Stage, list[Finalist], Finalist]:
+    random = np.random.default_rng(seed)
+    stage = fit_linear(data.records, Conversion.standardising(data, decimate), random, leader.see)
+    leader.settle(stage)
+    searches = {
+        name: (search, share)
+        for name, (search, share, breadth) in FAMILIES.items()
+        if name == family or (family == "auto" and effort.breadth >= breadth)
+    }
+    ranked: list[Candidate] = []
+    if searches and not (family == "auto" and stage.is_exact):
+        scout, total = Scout(stage, effort, random), sum(share for _, share in searches.values())
+        for search, share in searches.values():
+            ranked += search(scout, _SCOUTING * work * share / total)
+        ranked = race(stage.shop, ranked, effort, _RACING * work)
+    averaging = family == "auto" and effort.breadth > 0
+    linear, *others = hold_finals(stage, ranked, effort, _FINALS * work, random, averaging)
+    if family in ("auto", "linear"):
+        others = [linear, *others]
+    chosen = simplest(others, linear.error)
+    return stage, list(dict.fromkeys([linear, *front_of(others), chosen])), chosen
+
+
+class _Leader:
+    """Follows the search, to show its progress and to answer Ctrl-C."""
+
+    def __init__(self, move_bar: Callable[..., None]) -> None:
+        self._move_bar = move_bar
+        self.stage: Stage | None = None
+        self._linear: Candidate | None = None
+        self._best: Candidate | None = None
+
+    def see(self, stage: Stage, candidate: Candidate | None, work: float) -> None:
+        best, title = self._best, None
+        if candidate and np.isfinite(candidate.error) and self.stage in (None, stage):
+            # Errors on more windows replace those on fewer, unless they are far worse.
+            if best is None or candidate.error < best.error * (
+                2 if candidate.seen > best.seen else 1
+            ):
+                self.stage, self._best = stage, candidate
+                title = f"{candidate.network.describe()}: {np.sqrt(candidate.error):.2%} error"
+        self._move_bar(work, title)
+
+    def settle(self, stage: Stage) -> None:
+        self.stage, self._linear, self._best = stage, stage.baseline, stage.baseline
+
+    def so_far(self) -> tuple[Stage, list[Finalist], Finalist]:
+        assert self.stage is not None
+        assert self._best is not None
+        kept = dict.fromkeys([self._linear or self._best, self._best])
+        front = [Finalist.of(candidate, candidate, self.stage.shop.windows) for candidate in kept]
+        return self.stage, front, front[-1]

@@ -1,0 +1,147 @@
+"""The last step: refit the best on all the data, compare them, and choose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from jaxevo.engine.cores import on_every_core
+from jaxevo.models.identification.efforts import Effort
+from jaxevo.models.identification.linear_stage import Stage
+from jaxevo.models.identification.race import affordable, iterations_within
+from jaxevo.models.identification.workshop import Candidate, Workshop
+from jaxevo.models.training.windows import Windows
+
+_REFITTING, _BLOCKS, _PROBE_SAMPLES, _PROBE_PIECES = 30, 8, 4096, 24
+_MEMBERS, _COMMITTEE_WITHIN = 6, 4.0
+# Shares of the least risk: always tolerated, and never.
+_TOLERATED, _EXACT = (0.04, 0.2), 1e-11
+_SMALLER = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Finalist:
+    """One network, or several to be averaged, each fitted to all the data.
+
+    Attributes:
+        errors: The held-out errors from before that fit, in order of time.
+        response: The free run on inputs that resemble the data's.
+        disagreement: The mean square by which that differs from the best models' median.
+    """
+
+    members: tuple[Candidate, ...]
+    errors: np.ndarray
+    response: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    disagreement: float = 0.0
+
+    @classmethod
+    def of(cls, validated: Candidate, refitted: Candidate, windows: Windows) -> "Finalist":
+        held_out = windows.held_out[: validated.seen]
+        errors = np.nan_to_num(validated.residuals(windows), nan=1e100).clip(-1e100, 1e100)
+        return cls((refitted,), np.where(held_out, errors, np.nan)[held_out.any(axis=2)])
+
+    @property
+    def size(self) -> int:
+        return sum(member.size for member in self.members)
+
+    @property
+    def error(self) -> float:
+        return float(np.nan_to_num(np.nanmean(self.errors**2), nan=np.inf))
+
+    @property
+    def risk(self) -> float:
+        """The error to expect on new inputs. A short validation misses wild extrapolation."""
+        return self.error + self.disagreement
+
+
+def hold_finals(
+    stage: Stage,
+    ranked: Sequence[Candidate],
+    effort: Effort,
+    work: float,
+    random: np.random.Generator,
+    averaging: bool,
+) -> list[Finalist]:
+    """The linear baseline, then the other finalists."""
+    shop, count = stage.shop, len(stage.shop.windows)
+    entrants = [stage.baseline, *_interleaved(ranked, effort.finalists)]
+    entrants = affordable(shop, entrants, _REFITTING // 3, count, work / 2, fewest=2)
+    iterations = min(_REFITTING, iterations_within(shop, entrants, count, work / 2))
+    behind = [candidate for candidate in entrants if candidate.seen < count]
+    caught_up = dict(zip(behind, shop.train(behind, iterations), strict=True))
+    entrants = [caught_up.get(candidate, candidate) for candidate in entrants]
+
+    whole = Workshop(shop.windows.with_all_fitted(), lambda _, work: shop.report(None, work))
+    refitted = whole.train([candidate.tuned() for candidate in entrants], iterations)
+    probe = _probe(stage, random)
+
+    def finalist(pair: tuple[Candidate, Candidate]) -> Finalist:
+        response = pair[1].simulator().run(pair[1].fit.states[0], probe)
+        return replace(Finalist.of(*pair, shop.windows), response=response)
+
+    finalists = list(on_every_core(finalist, zip(entrants, refitted, strict=True)))
+    least = min(one.error for one in finalists)
+    committee = [one for one in finalists if one.error <= _COMMITTEE_WITHIN * least]
+    median = np.median([one.response for one in committee], axis=0)
+
+    def judged(members: Sequence[Finalist]) -> Finalist:
+        errors, response = (
+            np.mean([getattr(m, n) for m in members], 0) for n in ("errors", "response")
+        )
+        gap = np.nan_to_num(np.mean((response - median)[len(probe) // 20 :] ** 2), nan=np.inf)
+        return Finalist(tuple(m.members[0] for m in members), errors, response, float(gap))
+
+    finalists = [judged([one]) for one in finalists]
+    if averaging and len(committee) >= _MEMBERS:
+        finalists.append(judged(sorted(finalists, key=lambda one: one.risk)[:_MEMBERS]))
+    return finalists
+
+
+def _interleaved(ranked: Sequence[Candidate], leaders: int) -> list[Candidate]:
+    """The leaders, and among them the best of ever smaller sizes and of each family."""
+    others, size = {}, np.inf
+    for candidate in ranked:
+        others.setdefault(candidate.family, candidate)
+        if candidate.size < _SMALLER * size:
+            size, others[candidate.size] = candidate.size, candidate
+    order = {candidate: 2 * i + 1.5 for i, candidate in enumerate(others.values())}
+    order |= {c: min(i, order.get(c, i)) for i, c in enumerate(ranked[:leaders])}
+    return sorted(order, key=order.__getitem__)
+
+
+def _probe(stage: Stage, random: np.random.Generator) -> np.ndarray:
+    """The inputs backwards, then pieces of them in a random order."""
+    u = np.concatenate([u for u, _ in stage.pairs])
+    length = min(len(u), _PROBE_SAMPLES)
+    starts = random.integers(len(u), size=_PROBE_PIECES)
+    return np.vstack(
+        [u[:length][::-1], u[(starts[:, None] + np.arange(length // 8)).ravel() % len(u)]]
+    )
+
+
+def simplest(finalists: Sequence[Finalist], ceiling: float) -> Finalist:
+    """The smallest that cannot be told from the best, among those with an error up to `ceiling`.
+
+    The margin is twice the standard error of their difference over blocks of held-out samples.
+    """
+    allowed = [one for one in finalists if one.error <= ceiling] or list(finalists)
+    best = min(allowed, key=lambda one: one.risk)
+
+    def is_as_good(one: Finalist) -> bool:
+        gaps = np.nan_to_num(one.errors**2 - best.errors**2, posinf=0).mean(axis=1)
+        blocks = [block.mean() for block in np.array_split(gaps, min(_BLOCKS, len(gaps)))]
+        margin = 2 * np.std(blocks) / np.sqrt(max(len(blocks) - 1, 1))
+        return bool(
+            one.risk <= best.risk + np.clip(margin, *np.multiply(_TOLERATED, best.risk)) + _EXACT
+        )
+
+    return min(filter(is_as_good, allowed), key=lambda one: (one.size, one.risk))
+
+
+def front_of(finalists: Sequence[Finalist]) -> list[Finalist]:
+    """From small to large, each with less risk than all that are smaller."""
+    front: list[Finalist] = []
+    for one in sorted(finalists, key=lambda one: (one.size, one.risk)):
+        if not front or one.risk < front[-1].risk:
+            front.append(one)
+    return front

@@ -1,0 +1,60 @@
+"""Later rounds: ever fewer candidates, trained ever longer on ever more of the data."""
+
+import math
+from collections.abc import Sequence
+
+from jaxevo.models.identification.efforts import Effort
+from jaxevo.models.identification.workshop import Candidate, Workshop, best_first
+
+_DECAYS = (0.01, 1.0, 10.0, 100.0)
+_FEWEST_ITERATIONS = 5
+
+
+def race(
+    shop: Workshop, scouted: Sequence[Candidate], effort: Effort, work: float
+) -> list[Candidate]:
+    """Candidates worth a last look, the most promising first. `scouted` share their windows."""
+    leaders = best_first(scouted)
+    variants = [c.tuned(decay=decay) for c in leaders[: 4 * effort.finalists] for decay in _DECAYS]
+    first = max(shop.windows.length * leaders[0].seen, 4096)
+    tuned = _round(shop, variants, 40, first, 0.35 * work)
+    # A whitened fit may have found the right valley and still leave slow errors.
+    plain = [c.tuned(whitening=0) for c in tuned[:2] if c.fit.whitening]
+    longer = _round(
+        shop, [*tuned[:2], *plain, *tuned[2:]], effort.iterations // 4, 2 * first, 0.3 * work
+    )
+    longest = _round(shop, longer, effort.iterations, 8 * first, 0.35 * work)
+    rounds = [longest, longer[len(longest) :], tuned[len(longer) :], leaders]
+    ranked = [candidate for one in rounds for candidate in one]
+    # Errors on the same windows can be compared, whatever the round.
+    return sorted(ranked, key=lambda candidate: (-candidate.seen, candidate.error))
+
+
+def _round(
+    shop: Workshop, entrants: Sequence[Candidate], iterations: int, samples: int, work: float
+) -> list[Candidate]:
+    count = shop.windows_for(samples)
+    chosen = affordable(shop, entrants, iterations, count, work, fewest=2)
+    iterations = min(iterations, iterations_within(shop, chosen, count, work))
+    return best_first(shop.train(chosen, iterations, count))
+
+
+def affordable(
+    shop: Workshop,
+    entrants: Sequence[Candidate],
+    iterations: int,
+    count: int,
+    work: float,
+    fewest: int,
+) -> list[Candidate]:
+    """The first of `entrants` that `work` pays for."""
+    for taken, candidate in enumerate(entrants):
+        work -= shop.work(candidate.host, iterations, count)
+        if work < 0 and taken >= fewest:
+            return list(entrants[:taken])
+    return list(entrants)
+
+
+def iterations_within(shop: Workshop, chosen: Sequence[Candidate], count: int, work: float) -> int:
+    each = sum(shop.work(candidate.host, 1, count) for candidate in chosen)
+    return max(math.ceil(work / each), _FEWEST_ITERATIONS)

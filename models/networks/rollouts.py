@@ -1,0 +1,78 @@
+"""Running a cell along a record."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+from jax import numpy as jnp
+from jax.flatten_util import ravel_pytree
+
+from jaxevo.engine.loops import scan
+from jaxevo.models.networks.cells import Cell, State, weighted_sums
+
+
+def flat_state(state: State) -> Array:
+    return jnp.concatenate(jax.tree.leaves(state) or [jnp.zeros(0)])
+
+
+def shaped_state(cell: Cell, flat: Array) -> State:
+    """The inverse of `flat_state`. A cell without lanes takes those of `flat`."""
+    leaves, structure = jax.tree.flatten(cell.rest())
+    edges = np.cumsum([0, *(len(leaf) for leaf in leaves)])
+    return structure.unflatten([flat[a:b] for a, b in zip(edges, edges[1:], strict=False)])
+
+
+def flat_step(cell: Cell, x: Array, u: Array) -> Array:
+    """The next flat state, followed by the outputs."""
+    state, y = cell(shaped_state(cell, x), u)
+    return jnp.concatenate([flat_state(state), y])
+
+
+def lane_outputs(cell: Cell, state: State, u: Array, lanes: int) -> Array:
+    """The outputs of a cell with lanes, of shape (samples, outputs, lanes)."""
+    return scan(lambda state, u: cell(state, in_lanes(u, lanes)), state, u)[1]
+
+
+def squared_errors(cell: Cell, state: State, u: Array, y: Array, mask: Array, lanes: int) -> Array:
+    """Each lane's sum of squared errors over the outputs that `mask` marks. It stores none."""
+
+    def step(carry: Any, sample: Any) -> tuple[Any, None]:
+        (state, total), (u, y, mask) = carry, sample
+        state, estimate = cell(state, in_lanes(u, lanes))
+        return (state, total + jnp.where(mask[:, None], (estimate - y[:, None]) ** 2, 0)), None
+
+    zeros = jnp.zeros((y.shape[1], lanes), y.dtype)
+    return scan(step, (state, zeros), (u, y, mask))[0][1].sum(axis=0)
+
+
+def in_lanes(array: Array, lanes: int) -> Array:
+    return jnp.broadcast_to(array[..., None], (*array.shape, lanes))
+
+
+def sensitive_step(cell: Cell, x: Array, dx: Array, u: Array) -> tuple[Array, Array, Array, Array]:
+    """One step of a flat state `x` and of its derivatives `dx`: both anew, then y and its own.
+
+    The columns of `dx` are the cell's coefficients, then any others. The step's own Jacobian comes
+    by reverse mode, since it has few rows, and the chain rule carries it forward in time.
+    """
+    both, pull_back = jax.vjp(lambda cell, x: flat_step(cell, x, u), cell, x)
+    by_cell, by_state = jax.vmap(pull_back)(jnp.eye(len(both), dtype=both.dtype))
+    parts = [leaf.reshape(len(both), -1) for leaf in jax.tree.leaves(by_cell)]
+    others = jnp.zeros((len(both), dx.shape[1] - sum(part.shape[1] for part in parts)), both.dtype)
+    derivatives = lax.concatenate([*parts, others], 1)
+    if len(x):
+        derivatives += weighted_sums(by_state.T[:, :, None], dx)
+    return both[: len(x)], derivatives[: len(x)], both[len(x) :], derivatives[len(x) :]
+
+
+def sensitivities(cell: Cell, x: Array, u: Array) -> tuple[Array, Array]:
+    """The outputs from the flat state `x`, and their derivatives by the coefficients, then by `x`."""
+
+    def step(carry: tuple[Array, Array], u: Array) -> Any:
+        x, dx, y, dy = sensitive_step(cell, *carry, u)
+        return (x, dx), (y, dy)
+
+    coefficients = ravel_pytree(cell)[0].size
+    dx = jnp.eye(len(x), coefficients + len(x), coefficients, x.dtype)
+    return scan(step, (x, dx), u)[1]
