@@ -2,9 +2,12 @@ from . import algorithms as algorithms
 from . import models as models
 from . import operators as operators
 from . import problems as problems
+from . import search as search
 from .algorithms.evolution import Evolution as Evolution
 from .analysis import plots as plots
 from .analysis.comparison import compare as compare
+from .analysis.fronts import hypervolume as hypervolume
+from .analysis.fronts import pareto_ranks as pareto_ranks
 from .analysis.plots import plot as plot
 from .analysis.report import report as report
 from .analysis.severity import severity as severity

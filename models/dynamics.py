@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from jaxevo.checks import whole_number
 from jaxevo.models.autoregression import Autoregression
 from jaxevo.models.data.conversion import Conversion, with_last_outputs
 from jaxevo.models.data.timing import Record
@@ -13,7 +14,7 @@ from jaxevo.models.initial_state import StatePrior
 from jaxevo.models.networks.network import Network
 from jaxevo.models.networks.simulation import Simulator
 
-_SETTLING = 4096
+LONGEST_HORIZON, _SETTLING = 10_000, 4096
 
 
 class State(NamedTuple):
@@ -61,7 +62,9 @@ class Dynamics:
 
         The outputs of the first `warmup` rows fix the initial state.
         """
-        record, u, y, x = self._begun(record, warmup)
+        if horizon is not None:
+            horizon = whole_number("horizon", horizon, 1, LONGEST_HORIZON)
+        record, u, y, x = self._begun(record, whole_number("warmup", warmup, 0))
         if horizon and self.series_parallel:
             states = self.simulator.trace(x, with_last_outputs(u, y))[0]
             result = self._series_parallel(states, u, y, horizon)

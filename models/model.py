@@ -13,6 +13,7 @@ from jaxevo import __version__
 from jaxevo.checks import real_numbers, whole_number
 from jaxevo.errors import UsageError
 from jaxevo.models import scores, storage
+from jaxevo.models.data.columns import position
 from jaxevo.models.data.records import Records, as_signals, experiments, paired, positions_of
 from jaxevo.models.dynamics import Dynamics, State
 from jaxevo.models.networks import Network
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from scipy.signal import StateSpace
 
-FORMAT_VERSION, WARM_UP, LONGEST_HORIZON = 1, 50, 10_000
+FORMAT_VERSION, WARM_UP = 1, 50
 
 
 class Validation(NamedTuple):
@@ -127,8 +128,7 @@ class Model:
 
         The first `warmup` outputs also fix the initial state, so those rows are no true predictions.
         """
-        horizon = whole_number("horizon", horizon, 1, LONGEST_HORIZON)
-        return self._respond(u, y, whole_number("warmup", warmup, 0), horizon, time)
+        return self._respond(u, y, warmup, whole_number("horizon", horizon), time)
 
     def score(
         self,
@@ -143,19 +143,19 @@ class Model:
 
         Without `y`, `u` is a table that holds the outputs too.
         """
-        horizons = [
-            whole_number("horizons", h, 1, LONGEST_HORIZON)
-            for h in np.atleast_1d(horizons).tolist()
-        ]
-        return scores.score(
-            self, self.records(u, y, time), horizons, whole_number("warmup", warmup, 0)
-        )
+        return scores.score(self, self._records(u, y, time), np.ravel(horizons).tolist(), warmup)
 
     def plot(self, u: Any, y: Any = None, warmup: int = WARM_UP, *, time: Any = None) -> "Figure":
         """The free run beside the data, and the correlations of the one-step errors."""
         from jaxevo.models.plots import plot_fit
 
-        return plot_fit(self, self.records(u, y, time), whole_number("warmup", warmup, 0))
+        return plot_fit(self, self._records(u, y, time), warmup)
+
+    def draw(self) -> "Figure":
+        """The network, beside the front of accuracy against size."""
+        from jaxevo.models.drawing import draw_model
+
+        return draw_model(self)
 
     def initial_state(self, u: Any, y_init: Any = None) -> State:
         """The state from which `step` repeats `simulate(u, y_init)`. One row of `u` is enough."""
@@ -207,11 +207,23 @@ class Model:
             }
         )
 
-    def records(self, u: Any, y: Any = None, time: Any = None) -> Records:
-        """Data checked against this model's names and sample time."""
+    def no_records(self) -> Records:
+        """Empty records that check what is added against this model's names and sample time."""
         step = self.sample_time and self.sample_time / self.dynamics.conversion.decimation
-        empty = Records(list(self.inputs), list(self.outputs), sample_time=step)
-        return paired(u, u if y is None else y, time=time, into=empty)
+        return Records(list(self.inputs), list(self.outputs), sample_time=step)
+
+    def respond(self, data: Records, rows: int, warmup: int, horizon: int | None) -> np.ndarray:
+        """The outputs at each of the `rows` of the table behind `data`; NaN in its long gaps."""
+        values = np.full((rows, len(self.outputs)), np.nan)
+        for record in data.records:
+            values[record.rows] = self.dynamics.outputs(record, warmup, horizon)
+        return values
+
+    def _records(self, u: Any, y: Any, time: Any) -> Records:
+        if y is None:
+            tables = [as_signals(table, "u") for table in experiments(u)]
+            y = [t.iloc[:, [position(t, name) for name in self.outputs]] for t in tables]
+        return paired(u, y, time=time, into=self.no_records())
 
     def _padded(self, u: Any, y: Any, time: Any) -> Iterator[tuple[Any, Records]]:
         """Each experiment's inputs, and its records with NaN where `y` has run out."""
@@ -228,15 +240,14 @@ class Model:
                     raise UsageError(f"There are {len(given):,} outputs for {len(rows):,} inputs.")
                 given = given.iloc[:, positions_of(given, list(self.outputs))]
                 outputs = given.set_axis(self.outputs, axis=1).reset_index(drop=True).reindex(rows)
-            yield one_u, self.records(one_u, outputs, time)
+            yield one_u, self._records(one_u, outputs, time)
 
     def _respond(self, u: Any, y: Any, warmup: int | None, horizon: int | None, time: Any) -> Any:
         flat, results = self.flat if y is None else np.ndim(experiments(y)[0]) == 1, []
         for given, data in self._padded(u, y, time):
-            values = np.full((len(given), len(self.outputs)), np.nan)
-            for record in data.records:
-                seen = len(record.rows) if warmup is None else warmup
-                values[record.rows] = self.dynamics.outputs(record, seen, horizon)
+            values = self.respond(
+                data, len(given), len(given) if warmup is None else warmup, horizon
+            )
             result: Any = values[:, 0] if flat and len(self.outputs) == 1 else values
             if isinstance(given, pd.Series | pd.DataFrame):
                 table = pd.DataFrame(values, given.index, list(self.outputs))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from jaxevo.checks import whole_number
 from jaxevo.errors import UsageError
 from jaxevo.models.data.records import Records
 
@@ -27,17 +28,20 @@ def responses(
     return [(r.at_rows(r.y), model.dynamics.outputs(r, warmup, horizon)) for r in data.records]
 
 
+def can_score(data: Records, warmup: int) -> bool:
+    known = sum(np.isfinite(r.at_rows(r.y)[warmup:]).sum(axis=0) for r in data.records)
+    return bool(np.all(known))
+
+
 def score(model: "Model", data: Records, horizons: Sequence[int], warmup: int) -> pd.DataFrame:
     def errors(model: "Model", horizon: int | None) -> tuple[np.ndarray, np.ndarray]:
         pairs = responses(model, data, warmup, horizon)
         y, estimate = (np.concatenate([pair[i][warmup:] for pair in pairs]) for i in (0, 1))
-        if not np.isfinite(y).any(axis=0).all():
-            raise UsageError(
-                f"No measured outputs follow the warm-up of {warmup} samples. Shorten it."
-            )
         squares = np.where(np.isnan(y), 0, (estimate - y) ** 2)
         return np.sqrt(squares.sum(axis=0) / np.isfinite(y).sum(axis=0)), np.nanstd(y, axis=0)
 
+    if not can_score(data, whole_number("warmup", warmup, 0)):
+        raise UsageError(f"No measured outputs follow the warm-up of {warmup} samples. Shorten it.")
     tables = {}
     for horizon in (None, *horizons):
         rmse, spread = errors(model, horizon)

@@ -6,6 +6,8 @@ from jaxevo.algorithms.covariance import cma_es
 from jaxevo.algorithms.evosax_adapter import evosax
 from jaxevo.algorithms.genetic import gesa, sga
 from jaxevo.algorithms.gradient_estimates import salomon, stochastic_b
+from jaxevo.algorithms.islands import islands
+from jaxevo.algorithms.multi_objective import goal_ga, nsga2
 from jaxevo.algorithms.programming import cep, ceps, fep, feps
 from jaxevo.algorithms.single_point import annealing, ars, stochastic_a, stochastic_c
 from jaxevo.algorithms.soft_selection import (
@@ -42,5 +44,5 @@ _ONE_POINT = (stochastic_a, stochastic_b, stochastic_c, ars, salomon, annealing)
 
 ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     make.__name__.replace("_", "-"): make  # type: ignore[misc]
-    for make in (*_SOFT, *_CLASSICAL, *_ONE_POINT, cma_es, de, evosax)
+    for make in (*_SOFT, *_CLASSICAL, *_ONE_POINT, cma_es, de, nsga2, goal_ga, islands, evosax)
 }

@@ -130,7 +130,7 @@ class Evolution(Algorithm):
         variations = chain(self.recombination) + chain(self.mutation)
         selection_key, *keys = split(key, 1 + len(variations))
         state = state.replace(base_sigma=jnp.asarray(self.sigma, state.base_sigma.dtype))
-        fitness, offspring = self._fitness(state), state.population
+        fitness, offspring = self.fitness(state), state.population
         if self.selection is not None:
             offspring = take(
                 offspring, self.selection(selection_key, fitness, state, self.pop_size)
@@ -154,9 +154,11 @@ class Evolution(Algorithm):
             state = operator(state)
         return state
 
-    def _fitness(self, state: State) -> Array:
+    def fitness(self, state: State) -> Array:
+        """What selection sees of the population."""
         population = state.population
-        fitness = population.merit
+        if not chain(self.shaping):
+            return population.merit
         for operator in chain(self.shaping):
             fitness = jnp.where(population.valid, operator(population, state), -jnp.inf)
             population = population.replace(score=fitness, proportional=None)

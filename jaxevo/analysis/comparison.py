@@ -32,8 +32,12 @@ def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None)
     axes = axes_of(results)
     if axis not in axes:
         raise unknown_name("axis", axis, axes)
-    on = on or ("evaluations" if results.has_criterion.all() else "best_value")
-    look_up("quantity", on, dict.fromkeys(("evaluations", "epochs", "best_value")))
+    on = on or default_quantity(results)
+    look_up(
+        "quantity",
+        on,
+        dict.fromkeys(("evaluations", "epochs", "best_value", *{"hypervolume"} & set(results))),
+    )
     if "objective" in results.dims and on == "best_value":
         raise UsageError("Choose one objective to compare on: results.isel(objective=0).")
     others = [name for name in axes if name != axis]
@@ -64,8 +68,16 @@ def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None)
     return table
 
 
+def default_quantity(results: xr.Dataset) -> str:
+    if results.has_criterion.all():
+        return "evaluations"
+    return "hypervolume" if "hypervolume" in results else "best_value"
+
+
 def _losses(results: xr.Dataset, on: str) -> tuple[xr.DataArray, xr.DataArray]:
     """What is ranked, lower being better, and the time up to which failed runs looked."""
+    if on == "hypervolume":
+        return -results.hypervolume.fillna(0), xr.full_like(results.hypervolume, np.inf)
     if on == "best_value":
         losses = (-results.direction * results.best_value).where(
             ~(results.get("violation", 0 * results.best_value) > 0)

@@ -16,7 +16,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from jaxevo.analysis import plots
-from jaxevo.analysis.comparison import MOST_TESTS, compare
+from jaxevo.analysis.comparison import MOST_TESTS, compare, default_quantity
 from jaxevo.analysis.summary import axes_of, summarize
 from jaxevo.analysis.tables import readable, with_labels
 from jaxevo.errors import UsageError
@@ -40,6 +40,7 @@ def report(results: xr.Dataset, path: str | os.PathLike[str], title: str = "Swee
         settings={name: v["object"] if isinstance(v, dict) else v for name, v in settings.items()},
         axes={name: results[name].values.tolist() for name in axes_of(results)},
         about=results.attrs,
+        quantity=default_quantity(results),
         has_criterion=results.has_criterion.values,
         runs=results.epochs_run.size,
         unfinished=int((results.epochs_run == NOT_RUN).sum()),
@@ -62,7 +63,7 @@ def compared_axis(results: xr.Dataset) -> str | None:
         for n, size in sizes.items()
         if n not in ("problem", "seed") and 0 < cells * (size - 1) / 2 <= MOST_TESTS / 10
     ]
-    if "objective" in results.dims:
+    if "objective" in results.dims and "hypervolume" not in results:
         return None
     return min(
         fitting,

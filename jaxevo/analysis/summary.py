@@ -21,6 +21,7 @@ from jaxevo.sweeps.manifest import Manifest
 from jaxevo.sweeps.store import read_manifest, read_rows
 from jaxevo.sweeps.variables import NOT_RUN, RUNS, Rows
 
+_MEANS = ("hypervolume", *MEASURES)
 _NEEDED = (
     "success",
     "success_epoch",
@@ -88,7 +89,7 @@ class Tally:
         averaged = (
             {"best": best} if best.ndim == 1 else {f"best{i}": b for i, b in enumerate(best.T)}
         )
-        averaged |= {name: columns[name] for name in MEASURES if name in columns}
+        averaged |= {name: columns[name] for name in _MEANS if name in columns}
         self._averaged |= dict.fromkeys(averaged)
         for name, values in (averaged | {"epochs": epochs, "cost": cost}).items():
             self._moments[name].add(cell, values)
@@ -157,7 +158,7 @@ def axes_of(results: xr.Dataset) -> list[str]:
 def flat_columns(results: xr.Dataset) -> dict[str, np.ndarray]:
     """The finished runs as columns, with `cell` as the position in the flattened grid."""
     axes, columns = axes_of(results), {}
-    for name in (name for name in (*_NEEDED, "violation", *MEASURES) if name in results):
+    for name in (name for name in (*_NEEDED, "violation", *_MEANS) if name in results):
         values = results[name].transpose(*axes, "run", ...).values
         columns[name] = values.reshape(-1, *values.shape[len(axes) + 1 :])
     columns["cell"] = np.arange(len(columns["success"])) // results.sizes["run"]

@@ -1,5 +1,6 @@
 """The `jaxevo` program."""
 
+import importlib
 import sys
 import warnings
 from typing import Annotated
@@ -16,6 +17,9 @@ app.command("sweep", context_settings={"allow_extra_args": True, "ignore_unknown
 )
 app.command("report")(report.command)
 app.command("list")(listing.command)
+# By name, since the engine imports nothing from the packages above it.
+for command in importlib.import_module("jaxevo.models.cli").COMMANDS:
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -30,7 +34,7 @@ def _program(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Batched evolution in JAX: thousands of independent searches at once."""
+    """Batched evolution in JAX: thousands of searches at once, and models from plant logs."""
 
 
 def main() -> None:

@@ -32,6 +32,7 @@ def _listings() -> dict[str, Listing]:
     from jaxevo.engine.traces import TRACES
     from jaxevo.operators.recombination import RECOMBINATIONS
     from jaxevo.problems import LANDSCAPES
+    from jaxevo.problems.tradeoffs import TRADEOFFS
     from jaxevo.sweeps.builders import keywords
 
     algorithms = [
@@ -50,6 +51,10 @@ def _listings() -> dict[str, Listing]:
         ]
         for name, known in LANDSCAPES.items()
     ]
+    for name, suite in TRADEOFFS.items():
+        space = suite().space
+        direction = f"min of {space.objective_shape[0]}"
+        problems.append([name, "", direction, str(space.dim), "", "", "objectives, reference"])
     return {
         "algorithms": (["algorithm", "", "settings"], algorithms),
         "problems": (["problem", "eq.", "", "dim", "domain", "success", "settings"], problems),

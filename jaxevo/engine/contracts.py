@@ -32,6 +32,8 @@ class Problem(struct.PyTreeNode):
         constraints: Functions `c(x, epoch)` of one point that must be at most 0 (eq. 0.1).
         bounds_at: Takes the epoch and returns the bounds, where they change.
         optimum: Where the global optimum lies, if that is known.
+
+    A subclass with several objectives may add `reference`, the corner of the hypervolume.
     """
 
     space: Space

@@ -1,5 +1,6 @@
 """The one loop: ask, evaluate, tell, keep the best, count, and stop."""
 
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -9,7 +10,8 @@ from jax import Array, lax
 from jax import numpy as jnp
 
 from jaxevo.checks import LARGEST_COUNT
-from jaxevo.engine.arrays import choose, computed_once, repeat, take
+from jaxevo.engine import pareto
+from jaxevo.engine.arrays import choose, computed_once, repeat, take, when_any
 from jaxevo.engine.contracts import Algorithm, Problem, as_arrays
 from jaxevo.engine.criteria import Target
 from jaxevo.engine.measures import Measures, Moment
@@ -75,7 +77,8 @@ class Result(struct.PyTreeNode):
         success_epoch: The first epoch that met the criterion, or -1.
         success_evaluations: `evaluations` at the end of that epoch, or -1.
         violation: Under constraints, by how much `best_x` breaks them.
-        reported: The measures, and what the algorithm and the problem report, by name.
+        reported: The measures, and what the algorithm and the problem report, by name. With
+            several objectives, the last population's `front_value`, `front_x` and `hypervolume`.
     """
 
     best_value: Array
@@ -173,6 +176,10 @@ def start(task: Task, key: Array, world_key: Array) -> Run:
         violation=None if blank.violation is None else filled(np.inf),
         reported=task.algorithm.report(state) | drawn | dict.fromkeys(names, filled(np.nan)),
     )
+    if space.objective_shape:
+        front = jax.eval_shape(_front, problem, state.population)
+        unknown = {name: jnp.full(a.shape, np.nan, a.dtype) for name, a in front.items()}
+        result = result.replace(reported=result.reported | unknown)
     return Run(
         key, state, result, _is_done(task, state, result), world, dict.fromkeys(names, filled(0))
     )
@@ -227,7 +234,26 @@ def tell(task: Task, current: Run, evaluation: Evaluation) -> Run:
         result = result.replace(reported=result.reported | means)
     result = choose(current.done, current.result, result)
     done = current.done | _is_done(task, state, result)
+    if state.space.objective_shape:
+        front = partial(_front, problem, state.population)
+        old = {name: result.reported[name] for name in jax.eval_shape(front)}
+        new = when_any(done & ~current.done, front, old)
+        result = result.replace(reported=result.reported | new)
     return current.replace(state=state, result=result, done=done, weights=weights)
+
+
+def _front(problem: Problem, population: Population) -> dict[str, Array]:
+    """The feasible individuals that none dominates, with NaN in the other rows."""
+    is_on = pareto.non_dominated(population.score, population.violation) & population.valid
+    if population.violation is not None:
+        is_on &= population.violation == 0
+    score = jnp.where(is_on[:, None], population.reported, np.nan)
+    front = {"front_value": problem.space.signed(score)}
+    if isinstance(population.x, Array) and population.x.ndim == 2:
+        front["front_x"] = jnp.where(is_on[:, None], population.x.astype(score.dtype), np.nan)
+    if (reference := getattr(problem, "reference", None)) is not None:
+        front["hypervolume"] = pareto.hypervolume(score, problem.space.signed(reference))
+    return front
 
 
 @jax.jit

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ from flax import struct
 from jax import Array
 from jax import numpy as jnp
 
-from jaxevo.checks import flag
+from jaxevo.checks import flag, real_numbers, whole_number
 from jaxevo.engine.contracts import Problem, as_arrays
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.sampling import float_dtype
@@ -47,6 +48,35 @@ class FunctionProblem(Problem):
         return Evaluation(at_each(x, epoch, split(key, len(x)), self.arguments))
 
 
+class _FunctionTradeoff(FunctionProblem):
+    reference: Any = struct.field(default=None, kw_only=True)
+
+
+def reference_point(reference: Any, objectives: int) -> np.ndarray | None:
+    """The corner from which the hypervolume is measured, checked."""
+    if reference is None:
+        return None
+    if objectives < 2 or np.shape(reference) not in ((), (objectives,)):
+        raise UsageError(
+            f"reference needs several objectives and a value for each, not {reference!r}."
+        )
+    return real_numbers("reference", reference) + np.zeros(objectives)
+
+
+def _directions(maximize: Any, objectives: int) -> Any:
+    if np.ndim(maximize) == 0:
+        return (
+            (flag("maximize", maximize),) * objectives
+            if objectives > 1
+            else flag("maximize", maximize)
+        )
+    if len(maximize) != objectives or objectives < 2:
+        raise UsageError(
+            f"maximize has {len(maximize)} directions, so it needs objectives={len(maximize)}."
+        )
+    return tuple(flag("maximize", direction) for direction in maximize)
+
+
 def own_arguments(function: Callable[..., Any]) -> list[str]:
     """The names of the arguments of `function` that are settings."""
     try:
@@ -63,10 +93,12 @@ def from_function(
     dim: int | None = None,
     x0: Any = None,
     bounds: Any = None,
-    maximize: bool = False,
+    maximize: Any = False,
     constraints: Any = None,
     region: Any = None,
     optimum: Any = None,
+    objectives: int = 1,
+    reference: Any = None,
     **arguments: Any,
 ) -> FunctionProblem:
     """A problem from a JAX function of one point.
@@ -79,14 +111,18 @@ def from_function(
             run starts at a random point within `bounds`.
         bounds: As in SciPy, or a function of the epoch that returns that. A single (low, high)
             applies to every coordinate.
-        maximize: Whether higher values are better.
+        maximize: Whether higher values are better; with several objectives, also one for each.
         constraints: A function, or several, whose values must be at most 0. They may take `t`.
         region: A box of random starts, given like `bounds`.
         optimum: Where the optimum is, or a function of the epoch; only measures use it.
+        objectives: How many values the function returns.
+        reference: A point worse than the front, from which its hypervolume is measured.
         **arguments: The function's further arguments.
     """
     start, restore = flattened(x0)
-    space = user_space(dim, start, first_bounds(bounds), flag("maximize", maximize), region)
+    objectives = whole_number("objectives", objectives, 1, 100)
+    space = user_space(dim, start, first_bounds(bounds), _directions(maximize, objectives), region)
+    corner = reference_point(reference, objectives)
     time = time_keyword(function)
     is_noisy = "key" in own_arguments(function) and "key" not in arguments
 
@@ -100,13 +136,16 @@ def from_function(
 
         others = (np.int32(1), np.zeros(2, np.uint32), leaves)
         adapted = traced(objective, "objective", probe_points(space), *others, origin=function)
-        if adapted.output.shape or jnp.issubdtype(adapted.output.dtype, jnp.complexfloating):
+        output = adapted.output
+        if output.shape != space.objective_shape or jnp.iscomplexobj(output):
+            wanted = "one real number" if objectives == 1 else f"{objectives} real numbers"
             raise UsageError(
-                f"The objective {adapted.name} must return one real number, "
-                f"not {adapted.output.dtype} of shape {adapted.output.shape}."
+                f"The objective {adapted.name} must return {wanted}, not {output.dtype} of shape "
+                f"{output.shape}. In a sweep, objectives= declares how many it returns."
             )
         fields = conditions(space, constraints, bounds, optimum, restore)
-        return FunctionProblem(space, None, adapted, time is not None, leaves, **fields)
+        kind = FunctionProblem if corner is None else partial(_FunctionTradeoff, reference=corner)
+        return kind(space, None, adapted, time is not None, leaves, **fields)
 
     # Numbers are leaves, unless the function needs them while traced, as a size or in an `if`.
     numbers = {

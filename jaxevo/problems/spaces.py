@@ -65,7 +65,7 @@ def first_bounds(bounds: Any) -> Any:
     return np.asarray(bounds(0.0)) if callable(bounds) else bounds
 
 
-def user_space(dim: Any, x0: Any, bounds: Any, maximize: bool, region: Any = None) -> Space:
+def user_space(dim: Any, x0: Any, bounds: Any, maximize: Any, region: Any = None) -> Space:
     """A checked space. Its default step follows the bounds, or else the region or the start."""
     if x0 is None and bounds is None and region is None:
         raise UsageError("Your own objective needs x0= (a start) or bounds= (a box to search).")

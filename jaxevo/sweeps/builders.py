@@ -12,7 +12,7 @@ from jaxevo.checks import real_numbers, whole_number
 from jaxevo.engine.contracts import Algorithm, Problem
 from jaxevo.engine.schedules import Schedule, rate
 from jaxevo.errors import UsageError, look_up, unknown_name
-from jaxevo.problems import LANDSCAPES, Landscape, from_function
+from jaxevo.problems import PROBLEMS, Landscape, Suite, from_function
 from jaxevo.problems.functions import own_arguments
 
 _FIXED_FIELDS = ("space", "criterion", "function", "constraints", "bounds_at", "optimum", "base")
@@ -43,7 +43,9 @@ def problem_builder(source: Any) -> Builder:
     if isinstance(source, Problem):
         return _object_builder(source)
     if not callable(source):
-        source = look_up("problem", source, LANDSCAPES)
+        source = look_up("problem", source, PROBLEMS)
+    if isinstance(source, Suite):
+        return Builder(source, keywords(source))
     if isinstance(source, Landscape):
         return Builder(source, keywords(source) | keywords(source.surface))
     own = frozenset(own_arguments(source))

@@ -23,6 +23,9 @@ _VECTOR_SETTINGS = (
     "optimum",
     "average_optimum",
     "measures",
+    "reference",
+    "goals",
+    "priorities",
 )
 _DIMENSION_NAMES = (
     "run",
@@ -32,6 +35,7 @@ _DIMENSION_NAMES = (
     "objective",
     "individual",
     "direction",
+    "has_criterion",
     CASE,
 )
 
@@ -82,7 +86,9 @@ class Grid:
     def of(cls, settings: Mapping[str, Any], cases: Sequence[Mapping[str, Any]] | None) -> "Grid":
         fixed, axes = {}, {}
         for name, value in settings.items():
-            if (varying := _as_axis(name, value)) is not None:
+            # With several objectives, a list of directions has one for each.
+            is_vector = name == "maximize" and "objectives" in settings and type(value) is not Axis
+            if not is_vector and (varying := _as_axis(name, value)) is not None:
                 axes[name] = varying
             elif value is not None:
                 fixed[name] = value

@@ -11,11 +11,11 @@ import jax
 import numpy as np
 
 from jaxevo.errors import UsageError
+from jaxevo.progress import progress_bar
 from jaxevo.sweeps import checkpoints, hosts, store
 from jaxevo.sweeps.batches import Batch, Lanes, Runs, batches_of
 from jaxevo.sweeps.executor import execute
 from jaxevo.sweeps.plan import Plan
-from jaxevo.sweeps.progress import progress_bar
 from jaxevo.sweeps.variables import RUNS, Rows
 from jaxevo.sweeps.worker import Report
 

@@ -59,6 +59,7 @@ def has_coordinates(name: str) -> bool:
     """Whether the variable's last dimension is `coordinate`."""
     return name in (
         "best_x",
+        "front_x",
         "optimum_x",
         *map(trace_name, ("position", "best_position", "population")),
     )
@@ -77,11 +78,12 @@ def variables_of(program: Program, dim: int) -> dict[str, Variable]:
     samples = {trace_name(name): shape for name, shape in program.sample_shapes.items()}
     variables = {}
     for name, shape in (result_columns(result) | samples).items():
-        leading = "individual" if name == trace_name("population") else "objective"
+        is_rows = name in (trace_name("population"), "front_x", "front_value")
+        leading = ["individual", "objective"] if is_rows else ["objective"]
         own = shape.shape[: len(shape.shape) - has_coordinates(name)]
-        if own not in ((), result.best_value.shape) and leading == "objective":
+        if own not in ((), result.best_value.shape) and not is_rows:
             raise UsageError(f"An algorithm reports single numbers, but {name} has shape {own}.")
-        sizes = dict(zip([leading], own, strict=False)) | (
+        sizes = dict(zip(leading, own, strict=False)) | (
             {"coordinate": dim} if has_coordinates(name) else {}
         )
         # Solutions and traces are padded with NaN, so they are floats whatever they hold.

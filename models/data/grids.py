@@ -32,7 +32,7 @@ def table_in(
         grid = grid.iloc[:-1]
     header, first = _header(grid.iloc[: 2 * HEAD_ROWS], wanted)
     body = grid.iloc[first:]
-    names = [] if header is None else [name for name in grid.iloc[header]]
+    names = [] if header is None else list(grid.iloc[header])
     if names and names[0] in ("#", "%") and not (body.iloc[:, -1] != "").any():
         names = [*names[1:], ""]
     names = [name.lstrip("#% ") if i == 0 else name for i, name in enumerate(names)]

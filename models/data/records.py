@@ -45,13 +45,14 @@ class Records:
         warnings.warn(text, DataWarning, stacklevel=2)
 
     def add(self, table: pd.DataFrame, inputs: list[int], outputs: list[int], time: Any) -> None:
-        """Takes the records in `table`, given the positions of its signals."""
+        """Takes the records in `table`, given the positions of its signals. Outputs may be absent."""
         source = columns.source_of(table)
         if not len(table):
             raise UsageError(f"{source} has no rows.")
         if len(table) + sum(map(len, self.records)) > MOST_SAMPLES:
             raise UsageError(f"{source} takes the data past the limit of {MOST_SAMPLES:,} samples.")
         u, y = columns.signals(table, inputs), columns.signals(table, outputs)
+        y = y if outputs else np.full((len(table), len(self.outputs)), np.nan)
         for name, column in zip(self.inputs, u.T, strict=True):
             if (is_missing := np.isnan(column)).all():
                 raise UsageError(f"{source}: the input {name} has no values.")

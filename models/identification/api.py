@@ -19,9 +19,9 @@ from jaxevo.models.identification.linear_stage import Stage, fit_linear
 from jaxevo.models.identification.packaging import model_of
 from jaxevo.models.identification.race import race
 from jaxevo.models.identification.scouting import Scout
-from jaxevo.models.identification.workshop import Candidate
 from jaxevo.models.model import Model
-from jaxevo.sweeps.progress import progress_bar
+from jaxevo.models.training.workshop import Candidate
+from jaxevo.progress import progress_bar
 
 _SCOUTING, _RACING, _FINALS = 0.4, 0.45, 0.15
 

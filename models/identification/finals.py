@@ -9,14 +9,14 @@ from jaxevo.engine.cores import on_every_core
 from jaxevo.models.identification.efforts import Effort
 from jaxevo.models.identification.linear_stage import Stage
 from jaxevo.models.identification.race import affordable, iterations_within
-from jaxevo.models.identification.workshop import Candidate, Workshop
 from jaxevo.models.training.windows import Windows
+from jaxevo.models.training.workshop import Candidate, Workshop
 
 _REFITTING, _BLOCKS, _PROBE_SAMPLES, _PROBE_PIECES = 30, 8, 4096, 24
 _MEMBERS, _COMMITTEE_WITHIN = 6, 4.0
 # Shares of the least risk: always tolerated, and never.
 _TOLERATED, _EXACT = (0.04, 0.2), 1e-11
-_SMALLER = 0.7
+_SMALLER, _BEYOND_RANGE, _SHORT_VALIDATION = 0.7, 0.5, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +84,18 @@ def hold_finals(
     committee = [one for one in finalists if one.error <= _COMMITTEE_WITHIN * least]
     median = np.median([one.response for one in committee], axis=0)
 
+    # Beyond the outputs' range the probe is no usual input, and a long validation needs no probe.
+    y, margin = shop.windows.y, _BEYOND_RANGE
+    is_usual = (median > y.min(axis=(0, 1)) - margin) & (median < y.max(axis=(0, 1)) + margin)
+    is_usual[: len(probe) // 20] = False
+    weight = 1 / (1 + len(finalists[0].errors) / _SHORT_VALIDATION) / max(is_usual.sum(), 1)
+
     def judged(members: Sequence[Finalist]) -> Finalist:
         errors, response = (
             np.mean([getattr(m, n) for m in members], 0) for n in ("errors", "response")
         )
-        gap = np.nan_to_num(np.mean((response - median)[len(probe) // 20 :] ** 2), nan=np.inf)
+        gap = np.nan_to_num(weight * np.sum((response - median)[is_usual] ** 2), nan=np.inf)
+        gap = gap if np.isfinite(response).all() else np.inf
         return Finalist(tuple(m.members[0] for m in members), errors, response, float(gap))
 
     finalists = [judged([one]) for one in finalists]

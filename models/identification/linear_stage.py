@@ -13,9 +13,9 @@ from jaxevo.models.data.timing import Record
 from jaxevo.models.identification.dead_time import find_delays, is_broadband
 from jaxevo.models.identification.state_space_starts import realisation_of, start_from
 from jaxevo.models.identification.subspace import Realisation, realisations
-from jaxevo.models.identification.workshop import Candidate, Workshop, best_first
 from jaxevo.models.networks.recurrent import Linear
 from jaxevo.models.training.windows import LONGEST, Windows
+from jaxevo.models.training.workshop import Candidate, Workshop, best_first
 
 ORDERS, _HIGH_ORDERS = (1, 2, 3, 4, 5, 6, 8), (10, 12, 16)
 WHITENING = 0.9

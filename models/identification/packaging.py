@@ -8,10 +8,10 @@ from jaxevo.models.data.records import Records
 from jaxevo.models.dynamics import Dynamics
 from jaxevo.models.identification.finals import Finalist
 from jaxevo.models.identification.linear_stage import Stage
-from jaxevo.models.identification.workshop import Candidate
 from jaxevo.models.model import Model, Validation, provenance
-from jaxevo.models.networks import Average
+from jaxevo.models.networks import Ensemble
 from jaxevo.models.training.windows import cuts
+from jaxevo.models.training.workshop import Candidate
 
 _LEARNT_SAMPLES = 50_000
 
@@ -21,7 +21,7 @@ def model_of(
 ) -> Model:
     members, pairs = finalist.members, stage.pairs
     networks = [member.network for member in members]
-    network = networks[0] if len(members) == 1 else Average.of(networks)
+    network = networks[0] if len(members) == 1 else Ensemble.average(networks)
     weights = np.concatenate([member.weights for member in members])
 
     count = min(members[0].seen, stage.shop.windows_for(_LEARNT_SAMPLES))

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from jaxevo.models.identification.efforts import Effort
-from jaxevo.models.identification.workshop import Candidate, Workshop, best_first
+from jaxevo.models.training.workshop import Candidate, Workshop, best_first
 
-_DECAYS = (0.01, 1.0, 10.0, 100.0)
-_FEWEST_ITERATIONS = 5
+_DECAYS, _DECAYS_FOR_LONG_RECORDS = (0.01, 1.0, 10.0, 100.0), (0.1,)
+_FEWEST_ITERATIONS, _LONG_RECORD = 5, 30_000
 
 
 def race(
@@ -15,7 +15,9 @@ def race(
 ) -> list[Candidate]:
     """Candidates worth a last look, the most promising first. `scouted` share their windows."""
     leaders = best_first(scouted)
-    variants = [c.tuned(decay=decay) for c in leaders[: 4 * effort.finalists] for decay in _DECAYS]
+    is_long = len(shop.windows) * shop.windows.length > _LONG_RECORD
+    decays = _DECAYS_FOR_LONG_RECORDS if is_long else _DECAYS
+    variants = [c.tuned(decay=decay) for c in leaders[: 4 * effort.finalists] for decay in decays]
     first = max(shop.windows.length * leaders[0].seen, 4096)
     tuned = _round(shop, variants, 40, first, 0.35 * work)
     # A whitened fit may have found the right valley and still leave slow errors.

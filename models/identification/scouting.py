@@ -10,17 +10,14 @@ import numpy as np
 
 from jaxevo.models.identification.efforts import Effort
 from jaxevo.models.identification.linear_stage import WHITENING, Stage
-from jaxevo.models.identification.workshop import Candidate
 from jaxevo.models.networks.network import Network
 from jaxevo.models.training.evolving import EXPLORER, evolve
+from jaxevo.models.training.workshop import Candidate
 
 Recipe = Callable[[], Candidate]
 ITERATIONS, _SAMPLES = 25, 2048
 _EXPLORING_EPOCHS, _EXPLORING_STEP, _EXPLORED_SAMPLES = 15, 0.1, 2048
 _MOST_STARTS = 3000
-import os
-
-EXPLORE = int(os.environ.get("EXPLORE", 1))
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Scout:
 
     @property
     def count(self) -> int:
-        """How many windows the first round uses. Larger efforts can afford more."""
+        """How many windows the first round uses."""
         return self.stage.shop.windows_for(_SAMPLES * 2 ** max(self.effort.breadth - 1, 0))
 
     @functools.cached_property
@@ -53,24 +50,15 @@ class Scout:
     ) -> list[Candidate]:
         return self.stage.shop.train(candidates, iterations, self.count)
 
-    def fresh(self, family: str, network: Network, host: Network | None = None) -> Candidate:
-        """Random weights, with each filter's time constant within the plant's."""
-        params = network.unflatten(network.random_weights(1, self.random)[0])
-        for name in (name for name in params if name.endswith("poles")):
-            span = np.log([0.3, min(self._slowest, self.stage.shop.windows.length / 4) + 0.3])
-            lags = np.exp(self.random.uniform(*span, params[name].shape[1:]))
-            params[name][0] = -np.arctanh(np.exp(-1 / lags))
-        weights = network.per_weight(params)
-        return Candidate.of(family, network, host or network, weights, 1.0, network.prior()[0])
+    def fresh(self, family: str, network: Network, host: Network) -> Candidate:
+        return Candidate.around_zero(family, network, host, None, self.random, self.slowest)
 
     @functools.cached_property
-    def _slowest(self) -> float:
-        return self.stage.slowest
+    def slowest(self) -> float:
+        return min(self.stage.slowest, self.stage.shop.windows.length / 4)
 
     def explored(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Each moved to the best point that a population finds around it."""
-        if not EXPLORE:
-            return list(candidates)
         windows = jax.tree.map(lambda a: a[:1, :_EXPLORED_SAMPLES], self.stage.shop.windows)
         moved = dict(enumerate(candidates))
         for host in dict.fromkeys(candidate.host for candidate in candidates):
@@ -86,7 +74,10 @@ class Scout:
     def waves(
         self, recipes: Sequence[Recipe], work: float, explore: bool = False
     ) -> list[Candidate]:
-        """Starts from every recipe at every whitening, then more from the best third of those."""
+        """Starts from every recipe at every whitening, then more from the best third of those.
+
+        With `explore`, a population first moves every other start.
+        """
         plans = [(recipe, whitening) for whitening in self.whitenings for recipe in recipes]
         trained: list[Candidate] = []
         for _ in range(2):
@@ -95,7 +86,9 @@ class Scout:
                 starts.append(recipe().tuned(whitening=whitening))
                 if (spent := spent + self.work(starts[-1])) >= work / 2:
                     break
-            wave = self.train(self.explored(starts) if explore else starts)
+            if explore:
+                starts[::2] = self.explored(starts[::2])
+            wave = self.train(starts)
             ranked = np.argsort([candidate.error for candidate in wave])[: -(-len(wave) // 3)]
             plans, trained = [plans[i % len(plans)] for i in ranked], trained + wave
         return trained

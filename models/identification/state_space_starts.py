@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from jaxevo.models.identification.subspace import Realisation
-from jaxevo.models.identification.workshop import Candidate
 from jaxevo.models.networks.recurrent import Recurrent, free_form
 from jaxevo.models.training.windows import Windows
+from jaxevo.models.training.workshop import Candidate
 
 _SAMPLED_WINDOWS = 4
 # Spreads of the prior, for signals of size 1.

@@ -29,6 +29,10 @@ class Cell(struct.PyTreeNode):
         """The next state, and the outputs for the inputs `u`."""
         raise NotImplementedError
 
+    def is_stable(self) -> Any:
+        """For each lane. Most cells are stable by construction."""
+        return True
+
 
 def weighted_sums(weights: Array, x: Array) -> Array:
     """The sum over j of `weights[j] * x[j]`, for each unit (Obuchowicz 2003, eq. 5.4)."""
@@ -56,6 +60,9 @@ class Closed(Cell):
 
     def rest(self) -> State:
         return self.inner.rest(), self.zeros
+
+    def is_stable(self) -> Any:
+        return self.inner.is_stable()
 
     def __call__(self, state: State, u: Array) -> tuple[State, Array]:
         own, last = state

@@ -16,7 +16,7 @@ class Filter(Cell):
     """A bank of filters in transposed direct form II (Obuchowicz 2003, eq. 5.5).
 
     Attributes:
-        numerator: b_0, ..., b_n, each with a number for each filter.
+        numerator: b_0, and up to b_n, each with a number for each filter.
         denominator: a_1, ..., a_n.
     """
 
@@ -45,5 +45,6 @@ class Filter(Cell):
     def __call__(self, state: State, u: Array) -> tuple[State, Array]:
         first, *later = self.numerator
         y = first * u + state[0] if state else first * u
-        fresh = [b * u - a * y for b, a in zip(later, self.denominator, strict=True)]
+        fresh = [-a * y for a in self.denominator]
+        fresh[: len(later)] = [b * u + own for b, own in zip(later, fresh, strict=False)]
         return (*(new + old for new, old in zip(fresh, state[1:], strict=False)), *fresh[-1:]), y

@@ -119,9 +119,9 @@ class Network(linen.Module, kw_only=True):
         """flax's `params` for a flat vector."""
         params, start = {}, 0
         for name, block in self.blocks().items():
+            places = np.maximum(start + np.cumsum(block.free) - 1, 0)
             own = weights[start : (start := start + int(block.free.sum()))]
-            if not block.free.all():
-                own = own[np.maximum(np.cumsum(block.free) - 1, 0)] * block.free.ravel()
+            own = own if block.free.all() else weights[places] * block.free.ravel()
             params[name] = own.reshape(block.free.shape)
         return params
 

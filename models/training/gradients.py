@@ -4,6 +4,7 @@ Each is a pure function from a row of weights for each start to the same rows af
 the mean squared error before each epoch.
 """
 
+import functools
 from typing import Any
 
 import jax
@@ -14,12 +15,20 @@ from jax.flatten_util import ravel_pytree
 from jaxevo.engine.arrays import choose
 from jaxevo.engine.linear import product
 from jaxevo.models.networks.network import Network
-from jaxevo.models.networks.rollouts import sensitive_step
+from jaxevo.models.networks.rollouts import sensitive_step, shaped_state
 from jaxevo.models.training.problem import mean_squared_errors
 from jaxevo.models.training.windows import Windows
 
 # Those of Demuth and Beale's toolbox, which the book used.
 _GROWTH, _SHRINKING, _TOLERATED_RISE = 1.05, 0.7, 1.04
+
+
+@functools.lru_cache(maxsize=64)
+def optimizer(name: str, *settings: float) -> Any:
+    """optax's, as the same object for the same settings, so that it is compiled once."""
+    import optax
+
+    return getattr(optax, name)(*settings)
 
 
 def errors_and_gradients(network: Network, weights: Array, windows: Windows) -> tuple[Array, Array]:
@@ -38,9 +47,14 @@ def errors_and_gradients(network: Network, weights: Array, windows: Windows) -> 
 
 
 def descend(
-    network: Network, epochs: int, optimizer: Any, weights: Array, windows: Windows
+    network: Network,
+    epochs: int,
+    optimizer: Any,
+    weights: Array,
+    windows: Windows,
+    free: Any = True,
 ) -> tuple[Array, Array]:
-    """One step of an optax `optimizer` in each epoch.
+    """One step of an optax `optimizer` in each epoch, for the weights that are `free`.
 
     Through filters, that gradient is the one of extended dynamic back-propagation (EDBP).
     """
@@ -49,7 +63,7 @@ def descend(
         weights, memory = carry
         errors, gradients = errors_and_gradients(network, weights, windows)
         steps, memory = jax.vmap(optimizer.update)(gradients, memory, weights)
-        return (weights + steps, memory), errors
+        return (weights + free * steps, memory), errors
 
     (weights, _), history = lax.scan(
         epoch, (weights, jax.vmap(optimizer.init)(weights)), None, epochs
@@ -60,18 +74,20 @@ def descend(
 def descend_adaptively(
     network: Network, epochs: int, rate: Array, weights: Array, windows: Windows
 ) -> tuple[Array, Array]:
-    """The rate grows by 5% after a gain. A step that adds over 4% is undone, and it shrinks by 30%."""
+    """The rate grows by 5% after a gain. A step to over 4% above the least error is undone, and
+    the rate shrinks by 30%.
+    """
 
     def epoch(carry: Any, _: None) -> Any:
-        weights, errors, gradients, rate = carry
+        weights, errors, gradients, rate, least = carry
         trial = weights - rate[:, None] * gradients
         trial = (trial, *errors_and_gradients(network, trial, windows))
-        is_kept = trial[1] <= _TOLERATED_RISE * errors
+        is_kept = trial[1] <= _TOLERATED_RISE * least
         rate *= jnp.where(trial[1] < errors, _GROWTH, jnp.where(is_kept, 1, _SHRINKING))
-        return (*choose(is_kept, trial, (weights, errors, gradients)), rate), errors
+        return (*choose(is_kept, trial, (weights, errors, gradients)), rate, jnp.fmin(least, trial[1])), errors
 
     first = (weights, *errors_and_gradients(network, weights, windows), rate + 0 * weights[:, 0])
-    (weights, *_), history = lax.scan(epoch, first, None, epochs)
+    (weights, *_), history = lax.scan(epoch, (*first, first[1]), None, epochs)
     return weights, history.T
 
 
@@ -93,8 +109,9 @@ def descend_online(
         return (weights + data.fitted.any() * step, memory, x, dx), jnp.sum(error**2)
 
     def record(carry: Any, window: Windows) -> Any:
-        columns = ravel_pytree(network.cell(carry[0]))[0].size
-        rest = jnp.zeros(network.state_size), jnp.zeros((network.state_size, columns))
+        cell = network.cell(carry[0])
+        dx = jnp.zeros((network.state_size, ravel_pytree(cell)[0].size))
+        rest = cell.rest(), shaped_state(cell, dx)
         carry, squares = lax.scan(sample, (*carry, *rest), window)
         return carry[:2], jnp.sum(squares)
 

@@ -102,10 +102,22 @@ def improve(network: Network, windows: Windows, count: Any, fit: Fit, iterations
 compiled_improve = compiled(0)(improve)
 
 
+@compiled(0)
+def compiled_curvature(network: Network, windows: Windows, fit: Fit) -> Array:
+    """J'J for the weights, in units of their spreads."""
+    cell, chain = _cell_and_chain(network, fit)
+    normal = _normal_equations(cell, windows, len(windows), fit, jnp.zeros(()))[0]
+    return product(chain.T, product(normal[:-1, :-1], chain))
+
+
+def _cell_and_chain(network: Network, fit: Fit) -> tuple[Any, Array]:
+    """The cell, and how its coefficients change with the weights, in units of their spreads."""
+    chain = jax.jacfwd(lambda w: ravel_pytree(network.cell(w))[0])(fit.weights)
+    return network.cell(fit.weights), chain * fit.spread
+
+
 def _iterate(network: Network, windows: Windows, count: Any, samples: list[Array], fit: Fit) -> Fit:
-    # The unknowns are in units of their spreads.
-    cell = network.cell(fit.weights)
-    chain = jax.jacfwd(lambda w: ravel_pytree(network.cell(w))[0])(fit.weights) * fit.spread
+    cell, chain = _cell_and_chain(network, fit)
     damping = fit.damping * samples[0]
     normal, responses, total = _normal_equations(cell, windows, count, fit, damping)
 
@@ -182,7 +194,7 @@ def _trials(cells: Any, windows: Windows, count: Any, states: Array, whitening: 
         kinds = (_whitened(errors, windows.fitted[i], whitening), *plain)
         return sums + jnp.stack([jnp.sum(kind.reshape(-1, lanes) ** 2, axis=0) for kind in kinds])
 
-    return lax.fori_loop(0, count, add, jnp.zeros((3, lanes)))
+    return jnp.where(cells.is_stable(), lax.fori_loop(0, count, add, jnp.zeros((3, lanes))), np.inf)
 
 
 def _whitened(values: Array, mask: Array, whitening: Array) -> Array:

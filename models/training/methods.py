@@ -1,6 +1,5 @@
 """`train`: one network, many starts, and any method."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -157,7 +156,7 @@ def levenberg_marquardt(job: Job, epochs: int = 150, decay: float = 0.01) -> Out
 def backprop(job: Job, epochs: int = 1000, rate: float = 0.01, momentum: float = 0.0) -> Outcome:
     """Steps of `rate` times the gradient of half the sum of squared errors."""
     rates = real_number("rate", rate, 0), real_number("momentum", momentum, 0, 1)
-    return edbp(job, epochs, optimizer=_optimizer("sgd", *rates))
+    return edbp(job, epochs, optimizer=gradients.optimizer("sgd", *rates))
 
 
 def adaptive_backprop(job: Job, epochs: int = 1000, rate: float = 0.01) -> Outcome:
@@ -168,24 +167,16 @@ def adaptive_backprop(job: Job, epochs: int = 1000, rate: float = 0.01) -> Outco
 
 def edbp(job: Job, epochs: int = 1000, rate: float = 0.01, optimizer: Any = None) -> Outcome:
     """Back-propagation through the filters, with any `optimizer` of optax; by default Adam."""
-    optimizer = optimizer or _optimizer("adam", real_number("rate", rate, 0))
+    optimizer = optimizer or gradients.optimizer("adam", real_number("rate", rate, 0))
     arrays = as_arrays((job.weights, job.windows()))
     return compiled(0, 1, 2)(gradients.descend)(job.network, epochs, optimizer, *arrays)
 
 
 def edbp_online(job: Job, epochs: int = 1, rate: float = 0.01, optimizer: Any = None) -> Outcome:
     """A step after every sample, by default down the plain gradient. An epoch is one pass."""
-    optimizer = optimizer or _optimizer("sgd", real_number("rate", rate, 0))
+    optimizer = optimizer or gradients.optimizer("sgd", real_number("rate", rate, 0))
     arrays = as_arrays((job.weights, job.windows(longest=MOST_SAMPLES)))
     return compiled(0, 1, 2)(gradients.descend_online)(job.network, epochs, optimizer, *arrays)
-
-
-@functools.lru_cache(maxsize=64)
-def _optimizer(name: str, *settings: float) -> Any:
-    """The same object for the same settings, so that its program is compiled once."""
-    import optax
-
-    return getattr(optax, name)(*settings)
 
 
 METHODS: dict[str, Callable[..., Outcome]] = {

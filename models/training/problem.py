@@ -24,7 +24,7 @@ from jaxevo.models.training.windows import Windows
 
 # A CPU's tile of lanes, with its weights, stays in the fastest cache.
 _CPU_LANES, _VECTOR = 64, 16
-_LEAD, _DOMAIN, _STEP = 128, 3.0, 0.05
+_LEAD, _DOMAIN, _STEP = 128, 1.0, 0.05
 
 
 def mean_squared_errors(network: Network, weights: Array, windows: Windows) -> Array:
@@ -41,7 +41,7 @@ def mean_squared_errors(network: Network, weights: Array, windows: Windows) -> A
 
         # A GPU takes the windows side by side too.
         each = lax.map(of_window, windows) if on_cpu() else jax.vmap(of_window)(windows)
-        return each.sum(axis=0)
+        return jnp.where(cells.is_stable(), each.sum(axis=0), np.inf)
 
     total = lax.map(of_tile, tiles).reshape(-1)[:count]
     return total / jnp.maximum(jnp.sum(windows.fitted), 1)

@@ -1,5 +1,6 @@
 """Records as equal windows, so that one compiled loop of bounded memory serves any length."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -79,7 +80,7 @@ def cuts(lengths: Sequence[int], longest: int = LONGEST) -> list[tuple[int, int,
     spans = []
     for record, total in enumerate(lengths):
         edges = np.linspace(0, total, math.ceil(total / length) + 1).round().astype(int).tolist()
-        spans += [(record, *span) for span in zip(edges, edges[1:], strict=False)]
+        spans += [(record, *span) for span in itertools.pairwise(edges)]
     golden = (np.arange(len(spans)) * (math.sqrt(5) - 1) / 2 + 0.5) % 1
     return [spans[place] for place in np.argsort(np.argsort(golden))]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxevo.engine.cores import on_every_core
 from jaxevo.models.networks.network import Network
+from jaxevo.models.networks.rollouts import has_few_states
 from jaxevo.models.networks.simulation import Simulator
 from jaxevo.models.training.marquardt import Fit, compiled_improve
 from jaxevo.models.training.windows import Windows
@@ -62,6 +63,26 @@ class Candidate:
             Fit.start(host, 0, first, spread, _FIRST_DECAY, state_spread, centre),
         )
 
+    @classmethod
+    def around_zero(
+        cls,
+        family: str,
+        network: Network,
+        host: Network,
+        weights: np.ndarray | None,
+        random: np.random.Generator,
+        slowest: float = 3.0,
+        state_spread: float = 2.0,
+    ) -> Self:
+        """With a prior that keeps weights small. Random ones get time constants up to `slowest`."""
+        if weights is None:
+            params = network.unflatten(network.random_weights(1, random)[0])
+            for name in (name for name in params if name.endswith("poles")):
+                lags = np.exp(random.uniform(*np.log([0.3, slowest + 0.3]), params[name].shape[1:]))
+                params[name][0] = -np.arctanh(np.exp(-1 / lags))
+            weights = network.per_weight(params)
+        return cls.of(family, network, host, weights, 1.0, network.prior()[0], state_spread)
+
     def tuned(self, **settings: float) -> Self:
         """With another `decay` or `whitening`, and ready to train on."""
         numbers = {name: np.float64(value) for name, value in settings.items()}
@@ -98,7 +119,9 @@ def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
 def iteration_work(host: Network, samples: int) -> float:
     """An operation count for one iteration, scaled to about a second of one core."""
     rows, columns = host.state_size + host.outputs, host.size + host.state_size
-    each = 0.15 + 6e-5 * rows * columns * (rows + 5) + 3.5e-5 * host.outputs * columns**2
+    is_reversed = has_few_states(host.state_size, host.size)
+    each = 0.15 + columns * (6e-5 * rows * (rows + 5) if is_reversed else 1.4e-4 * host.size)
+    each += 3.5e-5 * host.outputs * columns**2
     return 1e-6 * (60 + samples * each + 8e-5 * host.size**3)
 
 

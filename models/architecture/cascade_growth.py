@@ -1,26 +1,31 @@
 """Cascade correlation with dynamic neurons (Obuchowicz 2003, section 5.6.2)."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from jax import Array
 from jax import numpy as jnp
 
+from jaxevo.checks import whole_number
 from jaxevo.engine import driver
 from jaxevo.engine.contracts import Problem
 from jaxevo.engine.cores import on_every_core
 from jaxevo.engine.linear import product
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.space import Space, static
-from jaxevo.models.identification.workshop import Candidate
+from jaxevo.models.architecture.bench import bench_for
+from jaxevo.models.model import Model
 from jaxevo.models.networks import Cascade, DynamicNeuron
 from jaxevo.models.networks.rollouts import lane_outputs
 from jaxevo.models.networks.simulation import Simulator
 from jaxevo.models.training.evolving import EXPLORER
 from jaxevo.models.training.windows import Windows
+from jaxevo.models.training.workshop import Candidate
 
-_EPOCHS, _STEP = 20, 0.15
+_EPOCHS, _STEP, _ITERATIONS = 20, 0.15, 60
 
 
 class Correlation(Problem):
@@ -64,11 +69,12 @@ def _with_unit(candidate: Candidate, seed: int, windows: Windows, refine: bool) 
     old, host, fit = candidate.network, candidate.host, candidate.fit
     assert isinstance(old, Cascade)
     assert isinstance(host, Cascade)
+    seen = int(np.argmax(windows.fitted[: candidate.seen].sum(axis=(1, 2))))
     # One shape of neuron, with zeros for the signals that it lacks, serves every place.
     neuron = DynamicNeuron(inputs=host.inputs + host.units, order=host.order)
     params, signals = (
         host.unflatten(fit.weights.copy()),
-        np.pad(windows.u[0], ((0, 0), (0, host.units))),
+        np.pad(windows.u[seen], ((0, 0), (0, host.units))),
     )
     for i in range(old.units):
         own = {name: params[name.replace("output", f"unit{i}")] for name in neuron.blocks()}
@@ -76,8 +82,10 @@ def _with_unit(candidate: Candidate, seed: int, windows: Windows, refine: bool) 
         simulator = Simulator(neuron, neuron.per_weight(own))
         signals[:, host.inputs + i] = simulator.run(np.zeros(host.order), signals)[:, 0]
 
-    known = windows.fitted[0]
-    errors = replace(candidate, seen=1).residuals(windows)[0] * known
+    known = windows.fitted[seen]
+    errors = (
+        windows.y[seen] - candidate.simulator().run(fit.states[seen], windows.u[seen])
+    ) * known
     errors = (errors - errors.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
     space = Space(neuron.random_weights(1, seed)[0], step=_STEP, maximize=True)
     problem = Correlation(space, None, neuron, signals, errors)
@@ -94,3 +102,37 @@ def _with_unit(candidate: Candidate, seed: int, windows: Windows, refine: bool) 
     )
     grown = replace(grown, fit=grown.fit.replace(states=fit.states))
     return grown.tuned(whitening=fit.whitening, decay=fit.decay)
+
+
+def grow_cascade(
+    u: Any,
+    y: Any,
+    units: int = 3,
+    *,
+    order: int = 2,
+    validation: tuple[Any, Any] | None = None,
+    refine: bool = False,
+    starts: int = 4,
+    seed: int = 0,
+) -> list[Model]:
+    """A cascade network with 0, 1, ..., `units` hidden neurons, on the data as they are.
+
+    A population of candidates evolves to correlate with the error, and the best joins the network.
+    The output neurons are then trained again; with `refine`, so are all the others. Of `starts`
+    growths, the one that ends best on the `validation` data, or the last quarter, is returned.
+    """
+    random = np.random.default_rng(whole_number("seed", seed, 0, 2**63))
+    with bench_for(functools.partial(Cascade, units=units, order=order), u, y, validation) as (
+        bench,
+        host,
+    ):
+        firsts = [
+            Candidate.around_zero(
+                "cascade", host.clone(units=0), host, None, random, state_spread=0.0
+            )
+            for _ in range(whole_number("starts", starts))
+        ]
+        train = functools.partial(bench.shop.train, iterations=_ITERATIONS)
+        grown = grow(firsts, train, bench.shop.windows, random, refine)
+    best = int(np.argmin([candidate.error for candidate in grown[-starts:]]))
+    return [bench.model(stage.network, stage.weights) for stage in grown[best::starts]]

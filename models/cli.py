@@ -1,0 +1,111 @@
+"""The options of `jaxevo identify`, `simulate`, `show` and `plant`. Nothing heavy loads here."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(text: str, kind: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=kind, show_default=False)
+
+
+Time = Annotated[
+    str | None,
+    _option("The column of time stamps, or none. By default found by name or content.", "COLUMN"),
+]
+Decimal = Annotated[str | None, _option("The decimal mark, if the file leaves it open.", ".|,")]
+Sheet = Annotated[str | None, _option("The sheet of a workbook.", "NAME")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing file.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+ModelFile = Annotated[Path, typer.Argument(help="What `jaxevo identify --out` wrote.")]
+
+
+def identify(
+    files: Annotated[
+        list[Path], typer.Argument(help="A log for each experiment: CSV, Parquet, Excel or MAT.")
+    ],
+    inputs: Annotated[str, _option("Column names, or numbers from 1, such as q1,q2.", "LIST")],
+    outputs: Annotated[str, _option("Likewise, such as h1,h2.", "LIST")],
+    out: Annotated[Path, _option("The model's file. Its plots are written beside it.")],
+    family: Annotated[
+        str, typer.Option(help="auto, linear, recurrent, dmlp, cascade or dgnn.")
+    ] = "auto",
+    effort: Annotated[str, typer.Option(help="quick, normal or thorough.")] = "normal",
+    test: Annotated[Path | None, _option("A log that is only scored, never fitted.")] = None,
+    seed: Seed = 0,
+    time: Time = None,
+    sample_time: Annotated[float | None, _option("For logs without time stamps.")] = None,
+    decimate: Annotated[int, typer.Option(help="Filter, and model every n-th sample.")] = 1,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    overwrite: Overwrite = False,
+    progress: Annotated[bool | None, _option("By default shown in a terminal.")] = None,
+) -> None:
+    """Find a model of a plant in its logs. Ctrl-C keeps the best so far."""
+    options = locals()
+    from jaxevo.models import commands
+
+    commands.identify(**options)
+
+
+def simulate(
+    model: ModelFile,
+    file: Annotated[Path, typer.Argument(help="A log with the inputs, and perhaps the outputs.")],
+    out: Annotated[Path | None, _option("A CSV file: a column per output, a row per row.")] = None,
+    warmup: Annotated[
+        int | None,
+        _option("How many measured outputs fix the initial state; 50 if the log has any."),
+    ] = None,
+    horizon: Annotated[
+        int | None, _option("Predict so many steps ahead, in place of the free run.")
+    ] = None,
+    inputs: Annotated[str | None, _option("The columns, if named otherwise.", "LIST")] = None,
+    outputs: Annotated[str | None, _option("Likewise.", "LIST")] = None,
+    plot: Annotated[Path | None, _option("A picture of the fit and its errors.")] = None,
+    time: Time = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run a model on a log's inputs, and score it where the log has the outputs."""
+    options = locals()
+    from jaxevo.models import commands
+
+    commands.simulate(**options)
+
+
+def show(
+    model: ModelFile,
+    pick: Annotated[int | None, _option("Take this point of the front instead.")] = None,
+    out: Annotated[Path | None, _option("Save that model here, and draw it.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Describe a model and the simpler and larger ones that were found with it."""
+    options = locals()
+    from jaxevo.models import commands
+
+    commands.show(**options)
+
+
+def plant(
+    name: Annotated[
+        str, typer.Argument(help="narendra, cubic, two-tank, three-tank or three-tank-closed.")
+    ],
+    out: Annotated[Path, _option("The CSV file.")],
+    samples: Annotated[int, typer.Option(help="How many rows.")] = 1000,
+    signal: Annotated[
+        str | None, _option("steps, prbs, multisine, white-noise, mixed or two-sines.")
+    ] = None,
+    noise: Annotated[float, typer.Option(help="The deviation of the measurement noise.")] = 0.0,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the log of a simulated plant."""
+    options = locals()
+    from jaxevo.models import commands
+
+    commands.plant(**options)
+
+
+COMMANDS = (identify, simulate, show, plant)

@@ -1,0 +1,199 @@
+"""What the commands of `models/cli.py` do."""
+
+import csv
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import typer
+
+from jaxevo import models
+from jaxevo.analysis.tables import as_csv
+from jaxevo.cli import cache
+from jaxevo.cli.tables import print_table
+from jaxevo.errors import UsageError, look_up
+from jaxevo.files import refuse_existing, write_new
+from jaxevo.models import scores
+from jaxevo.models.data import columns
+from jaxevo.models.data.records import Records
+from jaxevo.models.model import WARM_UP, Model
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def identify(
+    files: list[Path],
+    inputs: str,
+    outputs: str,
+    out: Path,
+    test: Path | None,
+    time: str | None,
+    sample_time: float | None,
+    decimal: str | None,
+    sheet: str | None,
+    overwrite: bool,
+    **settings: Any,
+) -> None:
+    _check_destination(out, [*files, test], overwrite)
+    cache.keep_compiled_code()
+    reading: dict[str, Any] = {"time": _time(time), "decimal": decimal, "sheet": sheet}
+    data = models.read_records(files, _names(inputs), _names(outputs), **reading)
+    unseen = None
+    if test:
+        unseen = models.read_records(
+            test, data.inputs, data.outputs, sample_time=data.sample_time, **reading
+        )
+    model = models.identify(data, sample_time=sample_time, **settings)
+    model.save(out, overwrite)
+    _print_model(model)
+    if unseen:
+        _print_scores(model, unseen, test, [1], _warm_up(unseen))
+    from jaxevo.models.plots import plot_fit
+
+    shown, title = (unseen, f"On {test}") if unseen else (data, "On the training data")
+    _save_figure(plot_fit(model, shown, _warm_up(shown), title), _beside(out, "fit"))
+    _save_figure(model.draw(), _beside(out, "structure"))
+    typer.echo(f"Wrote {out}, {_beside(out, 'fit')} and {_beside(out, 'structure')}.")
+
+
+def simulate(
+    model: Path,
+    file: Path,
+    out: Path | None,
+    warmup: int | None,
+    horizon: int | None,
+    inputs: str | None,
+    outputs: str | None,
+    plot: Path | None,
+    time: str | None,
+    decimal: str | None,
+    sheet: str | None,
+    overwrite: bool,
+) -> None:
+    cache.keep_compiled_code()
+    loaded = models.load(model)
+    if out:
+        header = as_csv(pd.DataFrame(columns=list(loaded.outputs))).encode()
+        overwrite = overwrite or _starts_with(out, header)  # an earlier simulation
+        _check_destination(out, [model, file], overwrite)
+    if plot:
+        look_up("picture format", plot.suffix.lower(), dict.fromkeys(_PICTURES))
+    u_names = _names(inputs) if inputs else list(loaded.inputs)
+    y_names = _names(outputs) if outputs else list(loaded.outputs)
+    if (len(u_names), len(y_names)) != (len(loaded.inputs), len(loaded.outputs)):
+        raise UsageError(
+            f"The model takes {', '.join(loaded.inputs)} and gives {', '.join(loaded.outputs)}."
+        )
+    table = models.read_table(file, u_names + y_names, decimal, sheet)
+    needs_outputs = bool(outputs or warmup or horizon or plot or not out)
+    is_measured = needs_outputs or columns.has_columns(table, y_names)
+    data = loaded.no_records()
+    data.add(
+        table,
+        *(
+            [columns.position(table, n) for n in names]
+            for names in (u_names, y_names * is_measured)
+        ),
+        _time(time),
+    )
+
+    warmup = _warm_up(data) if warmup is None else warmup
+    if out:
+        values = loaded.respond(data, len(table), warmup, horizon)
+        write_new(
+            out, as_csv(pd.DataFrame(values, columns=list(loaded.outputs))).encode(), overwrite
+        )
+    if not out or scores.can_score(data, warmup):
+        _print_scores(loaded, data, file, [] if horizon is None else [horizon], warmup)
+    if plot:
+        from jaxevo.models.plots import plot_fit
+
+        _save_figure(plot_fit(loaded, data, warmup, f"On {file}"), plot)
+    if written := [str(path) for path in (out, plot) if path]:
+        typer.echo(f"Wrote {' and '.join(written)}.")
+
+
+def show(model: Path, pick: int | None, out: Path | None, overwrite: bool) -> None:
+    loaded = models.load(model)
+    loaded = loaded if pick is None else loaded.pick(pick)
+    _print_model(loaded)
+    for note in loaded.notes:
+        typer.echo(f"Note: {note}")
+    if out:
+        loaded.save(out, overwrite)
+        _save_figure(loaded.draw(), _beside(out, "structure"))
+        typer.echo(f"Wrote {out} and {_beside(out, 'structure')}.")
+
+
+def plant(name: str, out: Path, overwrite: bool, **settings: Any) -> None:
+    simulator = look_up("plant", name, models.plants.PLANTS)()
+    log = simulator.log(**settings)
+    write_new(out, as_csv(log).encode(), overwrite)
+    signals = f"--inputs {','.join(simulator.inputs)} --outputs {','.join(simulator.outputs)}"
+    typer.echo(f"Wrote {len(log):,} rows to {out}. Its signals are {signals}")
+
+
+def _names(text: str) -> list[str]:
+    """Split as a line of CSV is, so that a quoted name may hold a comma."""
+    return [name.strip() for name in next(csv.reader([text]), []) if name.strip()]
+
+
+def _time(option: str | None) -> Any:
+    return False if option and option.lower() == "none" else option
+
+
+def _warm_up(data: Records) -> int:
+    return min(WARM_UP, max(len(record.rows) for record in data.records) // 4)
+
+
+def _check_destination(out: Path, sources: list[Path | None], overwrite: bool) -> None:
+    """Before the work, so that none of it is lost."""
+    if out.exists() and any(s and s.exists() and out.samefile(s) for s in sources):
+        raise UsageError(f"--out names {out}, which is being read. Choose another name.")
+    if out.is_dir():
+        raise UsageError(f"--out must name a file, and {out} is a folder.")
+    if not overwrite:
+        refuse_existing(out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(out.parent, os.W_OK):
+        raise UsageError(f"The folder of {out} cannot be written to.")
+
+
+def _starts_with(path: Path, start: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
+
+
+def _beside(model: Path, kind: str) -> Path:
+    return model.with_name(f"{model.name}.{kind}.png")
+
+
+def _save_figure(figure: Any, path: Path) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=120)
+    write_new(path, picture.getvalue(), overwrite=True)
+
+
+def _print_model(model: Model) -> None:
+    typer.echo(f"{model.describe()}\n")
+    if len(front := model.front) > 1:
+        front["chosen"] = np.where(front["chosen"], "*", "")
+        _print(front.drop(columns="family"))
+
+
+def _print_scores(model: Model, data: Records, file: Any, horizons: list[int], warmup: int) -> None:
+    table = scores.score(model, data, horizons, warmup)
+    typer.echo(f"On {file}, after a warm-up of {warmup} samples. Fit is 1 - RMSE / deviation.")
+    fits = [name for name in table if name.endswith("fit")]
+    table[fits] = table[fits].map("{:.1%}".format)
+    _print(table.rename(columns=lambda name: name.replace("_", " ")))
+
+
+def _print(table: pd.DataFrame) -> None:
+    shown = table.reset_index().map(lambda v: f"{v:.4g}" if isinstance(v, float) else str(v))
+    print_table(list(shown.columns), shown.to_numpy().tolist())
