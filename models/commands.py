@@ -183,6 +183,8 @@ def _print_model(model: Model) -> None:
     typer.echo(f"{model.describe()}\n")
     if len(front := model.front) > 1:
         front["chosen"] = np.where(front["chosen"], "*", "")
+        front["risk"] = front["risk"].map("{:.2%}".format)
+        typer.echo("Risk adds to the held-out error how far a model strays on new inputs.")
         _print(front.drop(columns="family"))
 
 

@@ -159,8 +159,7 @@ def _link(panel: Axes, start: Any, end: Any, weight: float, width: float) -> Non
 
 def _draw_front(panel: Axes, model: "Model") -> None:
     front = model.front
-    shares = front.filter(like="rmse ").to_numpy() / model.dynamics.conversion.y_scale
-    front["error"] = 100 * np.sqrt(np.mean(shares**2, axis=1))
+    front["error"] = 100 * front.risk
     for family, rows in front.groupby("family", sort=False):
         panel.plot(rows.parameters, rows.error, "o", label=str(family))
     chosen = front[front.chosen]
@@ -178,7 +177,7 @@ def _draw_front(panel: Axes, model: "Model") -> None:
     for axis, values in (("x", front.parameters), ("y", front.error)):
         if spans_decades(values):
             use_log_scale(panel, axis)
-    panel.set(xlabel="parameters", ylabel="held-out free-run RMSE, % of the deviation")
+    panel.set(xlabel="parameters", ylabel="risk: expected free-run RMSE, % of the deviation")
     panel.set_title("Accuracy against size", fontsize="medium")
     panel.margins(0.1)
     panel.legend(frameon=False)

@@ -26,11 +26,16 @@ FORMAT_VERSION, WARM_UP = 1, 50
 
 
 class Validation(NamedTuple):
-    """Each output's free-run error on the `held_out` of all the `samples`."""
+    """Each output's free-run error on the `held_out` of all the `samples`.
+
+    `risk` is what models are chosen by: that error over all outputs, as a share of their deviations,
+    together with how far the model strays from the other good ones on new inputs.
+    """
 
     rmse: np.ndarray
     held_out: int
     samples: int
+    risk: float
 
 
 def provenance(settings: dict[str, Any]) -> dict[str, Any]:

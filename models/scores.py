@@ -62,6 +62,7 @@ def front_table(model: "Model") -> pd.DataFrame:
             "structure": other.network.describe(),
             "parameters": other.parameter_count,
             **{f"rmse {name}": e for name, e in zip(other.outputs, _held_out(other), strict=False)},
+            "risk": other.validation.risk if other.validation else np.nan,
             "chosen": np.array_equal(other.weights, model.weights),
         }
         for other in model.alternatives or (model,)

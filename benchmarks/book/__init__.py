@@ -1,6 +1,6 @@
-"""The studies of Obuchowicz (2003), rerun."""
+"""The studies of Obuchowicz (2003) and of Ferariu and Marcu (2002), rerun."""
 
-from benchmarks.book import exploration, moving, mutations
+from benchmarks.book import architectures, exploration, moving, mutations, three_tanks, training
 
 STUDIES = {
     "table-2.2": exploration.population_size,
@@ -15,4 +15,12 @@ STUDIES = {
     "3.3.5": mutations.symmetry,
     "4.3.1": moving.slow_and_fast_change,
     "4.3.2": moving.circling_peak,
+    "table-5.1": training.static_network,
+    "5.4.1": training.stochastic_algorithms,
+    "5.4.2": training.forced_direction,
+    "5.5.2": architectures.logic_gates,
+    "5.6.1": architectures.cascade_reduction,
+    "5.6.2": architectures.two_tanks,
+    "table-5.2": architectures.graph_searches,
+    "three-tanks": three_tanks.experiment,
 }

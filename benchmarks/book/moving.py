@@ -19,7 +19,7 @@ def slow_and_fast_change(quick: bool) -> Figure:
         measures=measures,
         trace="best_position",
     )
-    table = results[measures].mean("run").drop_vars("direction").to_pandas()
+    table = results[measures].mean("run").reset_coords(drop=True).to_pandas()
     table["M at t=1"] = [
         je.severity("alternating-peaks", 1, half_period=case["half_period"]) for case in cases
     ]

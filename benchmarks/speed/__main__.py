@@ -3,11 +3,12 @@
 import argparse
 
 from benchmarks.common import print_machine
-from benchmarks.speed import algorithms, command_line, esss, study
+from benchmarks.speed import algorithms, command_line, esss, networks, searches, study
 
 # The commands come first: a child's peak memory starts at its parent's, and both want the GPU.
 PARTS = {
     "commands": command_line.whole_commands,
+    "logs": networks.growth,
     "esss": esss.throughput,
     "stopping": esss.early_stopping,
     "algorithms": algorithms.every_algorithm,
@@ -15,6 +16,9 @@ PARTS = {
     "study": study.cold_against_warm,
     "few-runs": study.few_runs,
     "minimize": algorithms.one_search,
+    "networks": networks.populations,
+    "nsga2": searches.nsga2,
+    "architectures": searches.architectures,
 }
 
 parser = argparse.ArgumentParser(description="Times jaxevo beside its peers.")

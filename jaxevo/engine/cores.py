@@ -1,5 +1,6 @@
 """Work for every core of the host."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,7 +18,10 @@ R = TypeVar("R")
 
 def worker_count() -> int:
     """How many compiled calls the device in use can carry out at once."""
-    return int(joblib.cpu_count()) if on_cpu() else 1
+    return _cores() if on_cpu() else 1
+
+
+_cores = functools.cache(joblib.cpu_count)
 
 
 def on_every_core(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -1,13 +1,26 @@
 """Dominance, crowding and hypervolume. Scores have a row for each point, and higher is better."""
 
+import functools
+from typing import Any
+
 import numpy as np
 from jax import Array, lax
 from jax import numpy as jnp
 
-from jaxevo.engine.arrays import computed_once, largest_in_tile, repeat, row
+from jaxevo.engine.arrays import (
+    computed_once,
+    fetch,
+    largest_in_tile,
+    prefix_sums,
+    repeat,
+    row,
+    take,
+)
+from jaxevo.engine.ordering import places
 from jaxevo.errors import UsageError
 
 MOST_POINTS, MOST_HYPERVOLUME_WORK = 20_000, 10**10
+_WORD = 32
 
 
 def columns(score: Array) -> list[Array]:
@@ -15,41 +28,52 @@ def columns(score: Array) -> list[Array]:
     return list(computed_once(tuple(score.reshape(len(score), -1).T)))
 
 
-def dominance(score: Array, violation: Array | None = None) -> Array:
-    """At [i, j], whether i is nowhere worse than j and somewhere better.
-
-    Under constraints the smaller violation dominates (Deb et al. 2002).
-    """
-    if len(score) > MOST_POINTS:
+def _dominators(score: Array, violation: Array | None) -> Array:
+    """For each point a column of words, with a bit for each point that dominates it."""
+    size = len(score)
+    if size > MOST_POINTS:
         raise UsageError(f"Dominance compares all pairs, so it takes up to {MOST_POINTS:,} points.")
-    no_worse, better = jnp.array(True), jnp.array(False)
-    for column in columns(score):
-        no_worse &= column[:, None] >= column[None]
-        better |= column[:, None] > column[None]
-    beats = no_worse & better
-    if violation is not None:
-        these, those = violation[:, None], violation[None]
-        beats = (these < those) | ((these == those) & beats)
-    return beats
+    keys = columns(score) + ([] if violation is None else [-violation])
+    # NaN pads the last word, since it dominates nothing.
+    others = computed_once([_in_words(key, np.nan) for key in keys])
+    words = jnp.zeros((others[0].shape[1], size), np.uint32)
+    for bit in range(_WORD):
+        pairs = [(other[bit][:, None], key[None]) for other, key in zip(others, keys, strict=True)]
+        these, those = (None, None) if violation is None else pairs.pop()
+        beats = functools.reduce(jnp.logical_and, (a >= b for a, b in pairs))
+        beats &= functools.reduce(jnp.logical_or, (a > b for a, b in pairs))
+        if these is not None:
+            beats = (these > those) | ((these == those) & beats)
+        words |= jnp.where(beats, np.uint32(1 << bit), np.uint32(0))
+    return computed_once(words)
+
+
+def _in_words(values: Array, padding: Any) -> Array:
+    return jnp.pad(values, (0, -len(values) % _WORD), constant_values=padding).reshape(_WORD, -1)
 
 
 def non_dominated(score: Array, violation: Array | None = None) -> Array:
-    return ~jnp.any(dominance(score, violation), axis=0)
+    """Whether no other point is nowhere worse and somewhere better.
+
+    Under constraints the smaller violation dominates (Deb et al. 2002).
+    """
+    return jnp.max(_dominators(score, violation), axis=0) == 0
 
 
 def fronts(score: Array, violation: Array | None = None, enough: int | None = None) -> Array:
     """Each point's front, from 0. Once `enough` points have one, the rest share the last."""
-    size = len(score)
-    beats = computed_once(dominance(score, violation).astype(np.int8))
+    size, dominators = len(score), _dominators(score, violation)
+    bits = (np.uint32(1) << np.arange(_WORD, dtype=np.uint32))[:, None]
 
     def is_short(front: Array) -> Array:
-        return jnp.sum(front < size, dtype=np.int32) < (enough or size)
+        return computed_once(jnp.sum(front < size, dtype=np.int32)) < (enough or size)
 
     def peel(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         number, front = carry
-        is_left = computed_once((front == size).astype(np.int8))
-        is_beaten = jnp.max(beats & is_left[:, None], axis=0) > 0
-        return number + 1, jnp.where((front == size) & ~is_beaten & is_short(front), number, front)
+        is_left = computed_once(_in_words(front, 0)) == size
+        left = computed_once(jnp.sum(jnp.where(is_left, bits, np.uint32(0)), 0, np.uint32))
+        is_free = computed_once(jnp.max(dominators & left[:, None], axis=0)) == 0
+        return number + 1, jnp.where((front == size) & is_free & is_short(front), number, front)
 
     start = jnp.int32(0), jnp.full(size, size, np.int32)
     return lax.while_loop(lambda carry: largest_in_tile(is_short(carry[1])), peel, start)[1]
@@ -58,28 +82,26 @@ def fronts(score: Array, violation: Array | None = None, enough: int | None = No
 def crowding(score: Array, front: Array) -> Array:
     """The distance between each point's neighbours in its front, over the front's extent.
 
-    It is the mean over objectives, and infinite at a front's ends. A repeated point gets 0.
+    It is the mean over objectives, and infinite at a front's ends. An objective in which the whole
+    front is equal adds nothing.
     """
-    place, objectives = lax.iota(np.int32, len(score)), columns(score)
-    together, is_earlier = front[:, None] == front[None], place[:, None] < place[None]
-    same = together & is_earlier
+    size, objectives = len(score), columns(score)
+    members = computed_once(jnp.zeros(size + 1, np.int32).at[front].add(1))
+    last = take(prefix_sums(members), front) - 1
+    first, last = computed_once((last + 1 - take(members, front), last))
+    total = jnp.zeros(size, score.dtype)
     for column in objectives:
-        same &= column[:, None] == column[None]
-    is_repeat = computed_once(jnp.any(same, axis=0))
-    counts = together & ~is_repeat[:, None]
-    total = jnp.zeros(len(score), score.dtype)
-    for column in objectives:
-        others, own = column[:, None], column[None]
-        is_above = (others > own) | ((others == own) & (place[:, None] > place[None]))
-        is_below = (others < own) | ((others == own) & is_earlier)
-        above = jnp.min(jnp.where(counts & is_above, others, np.inf), axis=0)
-        below = jnp.max(jnp.where(counts & is_below, others, -np.inf), axis=0)
-        top = jnp.max(jnp.where(together, others, -np.inf), axis=0)
-        bottom = jnp.min(jnp.where(together, others, np.inf), axis=0)
-        total += computed_once(jnp.where(top > bottom, (above - below) / (top - bottom), 0))
-    is_alone = ~jnp.any(counts & (place[:, None] != place[None]), axis=0)
-    total = jnp.where(is_alone, np.inf, jnp.nan_to_num(total / len(objectives), posinf=np.inf))
-    return jnp.where(is_repeat, 0, total)
+        place = places([-front, -column])
+        ordered = computed_once(jnp.zeros_like(column).at[place].set(column, unique_indices=True))
+        above, below, top, bottom = (
+            fetch(ordered, i)
+            for i in (jnp.minimum(place + 1, last), jnp.maximum(place - 1, first), last, first)
+        )
+        gap = jnp.where(
+            (place == first) | (place == last), np.inf, (above - below) / (top - bottom)
+        )
+        total += jnp.where((top > bottom) | (first == last), gap, 0)
+    return jnp.nan_to_num(total / len(objectives), posinf=np.inf)
 
 
 def hypervolume(score: Array, reference: Array) -> Array:

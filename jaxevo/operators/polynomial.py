@@ -7,14 +7,25 @@ from jax import numpy as jnp
 
 from jaxevo.engine import sampling
 from jaxevo.engine.arrays import computed_once, fetch
+from jaxevo.engine.elementary import log_of_positive
 from jaxevo.engine.population import Population, State
-from jaxevo.engine.space import Number
+from jaxevo.engine.space import Box, Number
 from jaxevo.engine.threefry import split
+
+
+_NEAR = 1e-4
 
 
 def _power(base: Array, exponent: Number) -> Array:
     # A general power is a scalar library call on a CPU.
-    return jnp.exp(exponent * jnp.log(base))
+    limits = jnp.finfo(base.dtype)
+    logarithm = log_of_positive if base.dtype == np.float32 else jnp.log
+    return jnp.exp(exponent * computed_once(logarithm(jnp.clip(base, limits.tiny, limits.max))))
+
+
+def _room(x: Array, is_upwards: Array, box: Box) -> Array:
+    low, high = (jnp.broadcast_to(limit, x.shape) for limit in (box.low, box.high))
+    return jnp.maximum(jnp.where(is_upwards, high - x, x - low), 0)
 
 
 class SimulatedBinary(struct.PyTreeNode):
@@ -34,12 +45,19 @@ class SimulatedBinary(struct.PyTreeNode):
         mate, pairs = fetch(x, jnp.minimum(place ^ 1, len(x) - 1)), (len(x) + 1) // 2
         crosses = sampling.uniform(pair_key, (pairs, 1)) < self.crossover_rate
         chance = sampling.uniform(spread_key, (pairs, x.shape[1]))
-        spread = _power(
-            jnp.where(chance < 0.5, 2 * chance, 0.5 / (1 - chance)), 1 / (self.crossover_index + 1)
-        )
         varies, swaps = sampling.coins(coin_key, (2, *chance.shape))
-        share = jnp.where(crosses & varies, (1 - jnp.where(swaps, -spread, spread)) / 2, 0)
-        return population.replace(x=computed_once(x + fetch(share, place >> 1) * (mate - x)))
+        chance, varies, swaps = fetch((chance, crosses & varies, swaps), place >> 1)
+        middle, half, index = (
+            (x + mate) / 2,
+            jnp.where(swaps, mate - x, x - mate) / 2,
+            self.crossover_index + 1,
+        )
+        if state.space.bounds is not None:
+            # The law is cut off at the bounds. Clipped children would pile up on them.
+            widest = _room(middle, half > 0, state.space.bounds) / jnp.abs(half)
+            chance *= 1 - _power(jnp.fmax(widest, 1), -index) / 2
+        spread = _power(jnp.where(chance < 0.5, 2 * chance, 0.5 / (1 - chance)), 1 / index)
+        return population.replace(x=computed_once(jnp.where(varies, middle + spread * half, x)))
 
 
 class PolynomialStep(struct.PyTreeNode):
@@ -57,6 +75,12 @@ class PolynomialStep(struct.PyTreeNode):
         x = population.x
         rate = 1 / x.shape[1] if self.mutation_rate is None else self.mutation_rate
         chance, size = sampling.uniform(key, (2, *x.shape))
-        step = (1 - _power(size, 1 / (self.mutation_index + 1))) * state.space.extent[None]
-        step = jnp.where(chance < rate / 2, -step, jnp.where(chance < rate, step, 0))
-        return population.replace(x=x + step)
+        extent, rises, index = state.space.extent[None], chance < rate / 2, self.mutation_index + 1
+        room = jnp.ones_like(x)
+        if state.space.bounds is not None:
+            room = jnp.fmin(_room(x, rises, state.space.bounds) / extent, 1)
+        share = 1 - _power(size + (1 - size) * _power(1 - room, index), 1 / index)
+        # So near a bound the law is uniform, and its formula would round to no step at all.
+        share = jnp.where(room < _NEAR, (1 - size) * room, share)
+        step = share * jnp.where(rises, extent, -extent)
+        return population.replace(x=jnp.where(chance < rate, x + step, x))

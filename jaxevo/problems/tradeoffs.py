@@ -38,8 +38,10 @@ def _dtlz(number: int, x: Array, objectives: int) -> Array:
     position, rest = x[: objectives - 1], x[objectives - 1 :] - 0.5
     is_rugged = number in (1, 3)
     g = 100 * jnp.sum(1 + rest**2 - cos_of_turns(10 * rest)) if is_rugged else jnp.sum(rest**2)
-    angles = np.pi / 2 * position ** (100 if number == 4 else 1)
-    along, across = (position, 1 - position) if number == 1 else (jnp.cos(angles), jnp.sin(angles))
+    turned = position ** (100 if number == 4 else 1)
+    # As a sine, the cosine is exactly 0 at the end. Just below 0 it would reward a large g.
+    sines = jnp.sin(np.pi / 2 * (1 - turned)), jnp.sin(np.pi / 2 * turned)
+    along, across = (position, 1 - position) if number == 1 else sines
     left, values = (1 + g) / (2 if number == 1 else 1), []
     for i in range(objectives - 1):
         values, left = [left * across[i], *values], left * along[i]

@@ -137,8 +137,9 @@ def search_dmlp(
     visits, least = list(ledger.visits.values()), ledger.best.score
     enough = target if least <= target else (1 + tolerance) * least + _EXACT
     chosen = min((v for v in visits if v.score <= enough), key=lambda v: (len(v.payload), v.score))
-    rows = [(graph.network(v.node).describe(), len(v.payload), v.score) for v in visits]
-    tested = pd.DataFrame(rows, columns=["structure", "parameters", "J_T"])
+    networks = [graph.network(visit.node) for visit in visits]
+    rows = [(n.describe(), n.size, v.score, n) for n, v in zip(networks, visits, strict=True)]
+    tested = pd.DataFrame(rows, columns=["structure", "parameters", "J_T", "network"])
     model = bench.model(graph.network(chosen.node), chosen.payload)
     return DmlpSearch(
         model, tested, [list(ledger.visits).index(visit.node) for visit in chosen.path]

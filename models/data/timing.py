@@ -75,6 +75,8 @@ def evenly_sampled(
 ) -> tuple[list[Record], float | None]:
     """The records in one table, and its sample time. `place` names a row for a message."""
     rows = np.arange(len(u))
+    if stamps is None and not np.isnan(u).any():
+        return [Record(u, y, rows, rows)], None
     if stamps is not None and len(rows) > 1:
         rows = _in_order(np.hstack([u, y]), stamps, place, note)
     is_kept = np.diff(stamps[rows], prepend=-np.inf) > 0 if stamps is not None else rows >= 0

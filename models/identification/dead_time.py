@@ -60,8 +60,8 @@ def _scan(gram: np.ndarray, rows: int, outputs: int, reach: int) -> tuple[int, i
     best = list(range(strongest, strongest + _INPUT_LAGS))
     for lag in range(best[-1]):
         later = [other for other in best if other > lag]
-        options = (criterion([lag, *later]), criterion(later, [lag]))
-        if min(options) < criterion(later):
+        options = (criterion([lag, *later], later), criterion(later, [lag, *later]))
+        if min(options) < criterion(later, later):
             return strongest, lag
     return strongest, best[-1]
 

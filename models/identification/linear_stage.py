@@ -103,8 +103,8 @@ def fit_linear(
         if any(gains):
             integrating = attempt(stage.conversion, stage.longest, integrators=gains)
             # A pole that the record cannot tell from 1 is better held there.
-            is_at_one = stage.slowest > 2 * stage.shop.windows.length
-            margin = 2 if is_at_one else _CLEARLY_BETTER
+            is_at_one = stage.slowest > stage.shop.windows.length
+            margin = 1 / _CLEARLY_BETTER if is_at_one else _CLEARLY_BETTER
             if integrating.baseline.error <= margin * stage.baseline.error + _EXACT:
                 stage = integrating
     if stage.baseline is stage.linear.get(ORDERS[-1]):

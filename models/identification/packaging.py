@@ -32,7 +32,8 @@ def model_of(
 
     rmse = np.sqrt(np.nanmean(finalist.errors**2, axis=0)) * stage.conversion.y_scale
     family = members[0].family if len(members) == 1 else "average"
-    validation = Validation(rmse, len(finalist.errors), sum(map(len, stage.records)))
+    counts = len(finalist.errors), sum(map(len, stage.records))
+    validation = Validation(rmse, *counts, float(np.sqrt(finalist.risk)))
     step = data.sample_time and data.sample_time * stage.conversion.decimation
     names = tuple(data.inputs), tuple(data.outputs)
     return Model(

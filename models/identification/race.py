@@ -49,12 +49,14 @@ def affordable(
     work: float,
     fewest: int,
 ) -> list[Candidate]:
-    """The first of `entrants` that `work` pays for."""
-    for taken, candidate in enumerate(entrants):
-        work -= shop.work(candidate.host, iterations, count)
-        if work < 0 and taken >= fewest:
-            return list(entrants[:taken])
-    return list(entrants)
+    """Those of `entrants`, in order, that `work` still pays for."""
+    chosen: list[Candidate] = []
+    for candidate in entrants:
+        cost = shop.work(candidate.host, iterations, count)
+        if cost <= work or len(chosen) < fewest:
+            chosen.append(candidate)
+            work -= cost
+    return chosen
 
 
 def iterations_within(shop: Workshop, chosen: Sequence[Candidate], count: int, work: float) -> int:

@@ -84,7 +84,11 @@ def descend_adaptively(
         trial = (trial, *errors_and_gradients(network, trial, windows))
         is_kept = trial[1] <= _TOLERATED_RISE * least
         rate *= jnp.where(trial[1] < errors, _GROWTH, jnp.where(is_kept, 1, _SHRINKING))
-        return (*choose(is_kept, trial, (weights, errors, gradients)), rate, jnp.fmin(least, trial[1])), errors
+        return (
+            *choose(is_kept, trial, (weights, errors, gradients)),
+            rate,
+            jnp.fmin(least, trial[1]),
+        ), errors
 
     first = (weights, *errors_and_gradients(network, weights, windows), rate + 0 * weights[:, 0])
     (weights, *_), history = lax.scan(epoch, (*first, first[1]), None, epochs)
