@@ -1,7 +1,11 @@
+import sys
+
 import jax
 import matplotlib
 import pytest
 from hypothesis import settings
+
+from jaxevo.cli.app import main
 
 matplotlib.use("Agg")
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -33,3 +37,17 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def jaxevo(monkeypatch, capsys, tmp_path):
+    def call(command):
+        monkeypatch.setattr(sys, "argv", ["jaxevo", *command.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        printed = capsys.readouterr()
+        return ending.value.code, printed.out + printed.err
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("warnings.formatwarning", None)
+    return call

@@ -1,3 +1,4 @@
+import glob
 import shutil
 import subprocess
 import sys
@@ -7,24 +8,9 @@ from pathlib import Path
 import pytest
 
 import jaxevo as je
-from jaxevo.cli.app import main
 from jaxevo.cli.values import parse
 
 ROOT = Path(__file__).parent.parent
-
-
-@pytest.fixture
-def jaxevo(monkeypatch, capsys, tmp_path):
-    def call(command):
-        monkeypatch.setattr(sys, "argv", ["jaxevo", *command.split()])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        printed = capsys.readouterr()
-        return ending.value.code, printed.out + printed.err
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warnings.formatwarning", None)
-    return call
 
 
 def test_sweep_prints_stores_and_plots(jaxevo):
@@ -118,7 +104,7 @@ def test_a_bad_study_file(jaxevo, text, message):
 def test_list_names_everything(jaxevo):
     words = jaxevo("list")[1].split()
     assert {
-        *je.problems.LANDSCAPES,
+        *je.problems.PROBLEMS,
         *je.algorithms.ALGORITHMS,
         "cauchy-spherical",
         "rank",
@@ -137,10 +123,12 @@ def test_the_wheel_holds_every_module_and_its_help_needs_no_jax(tmp_path):
     shutil.copytree(
         ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info")
     )
+    (source / "jaxevo/models").unlink()  # as in a checkout without links
     subprocess.run([sys.executable, "-m", "build", "-wnx", "-o", tmp_path, source], check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        modules = {str(path.relative_to(ROOT)) for path in (ROOT / "jaxevo").rglob("*.py")}
-        assert modules | {"jaxevo/__init__.pyi"} <= set(wheel.namelist())
+        files = glob.glob("jaxevo/**/*.*", root_dir=ROOT, recursive=True)
+        assert "jaxevo/models/cli.py" in files
+        assert {name for name in files if not name.endswith(".pyc")} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
     command = [sys.executable, "-X", "importtime", "-m", "jaxevo", "sweep", "--help"]
     shown = subprocess.run(

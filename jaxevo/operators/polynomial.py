@@ -12,7 +12,6 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Box, Number
 from jaxevo.engine.threefry import split
 
-
 _NEAR = 1e-4
 
 

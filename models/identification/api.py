@@ -1,6 +1,5 @@
 """`identify`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +14,7 @@ from jaxevo.models.data.records import Records, experiments, paired, read_record
 from jaxevo.models.identification.efforts import EFFORTS, Effort
 from jaxevo.models.identification.families import FAMILIES
 from jaxevo.models.identification.finals import Finalist, front_of, hold_finals, simplest
+from jaxevo.models.identification.leader import Leader
 from jaxevo.models.identification.linear_stage import Stage, fit_linear
 from jaxevo.models.identification.packaging import model_of
 from jaxevo.models.identification.race import race
@@ -76,7 +76,7 @@ def identify(
         without_lapack_threads(),
         progress_bar(work, progress, "Linear models") as move,
     ):
-        leader = _Leader(move)
+        leader = Leader(move)
         try:
             stage, front, chosen = _search(data, decimate, family, amount, work, seed, leader)
         except KeyboardInterrupt:
@@ -106,7 +106,7 @@ def _search(
     effort: Effort,
     work: float,
     seed: int,
-    leader: "_Leader",
+    leader: Leader,
 ) -> tuple[Stage, list[Finalist], Finalist]:
     random = np.random.default_rng(seed)
     stage = fit_linear(data.records, Conversion.standardising(data, decimate), random, leader.see)
@@ -128,34 +128,3 @@ def _search(
         others = [linear, *others]
     chosen = simplest(others, linear.error)
     return stage, list(dict.fromkeys([linear, *front_of(others), chosen])), chosen
-
-
-class _Leader:
-    """Follows the search, to show its progress and to answer Ctrl-C."""
-
-    def __init__(self, move_bar: Callable[..., None]) -> None:
-        self._move_bar = move_bar
-        self.stage: Stage | None = None
-        self._linear: Candidate | None = None
-        self._best: Candidate | None = None
-
-    def see(self, stage: Stage, candidate: Candidate | None, work: float) -> None:
-        best, title = self._best, None
-        if candidate and np.isfinite(candidate.error) and self.stage in (None, stage):
-            # Errors on more windows replace those on fewer, unless they are far worse.
-            if best is None or candidate.error < best.error * (
-                2 if candidate.seen > best.seen else 1
-            ):
-                self.stage, self._best = stage, candidate
-                title = f"{candidate.network.describe()}: {np.sqrt(candidate.error):.2%} error"
-        self._move_bar(work, title)
-
-    def settle(self, stage: Stage) -> None:
-        self.stage, self._linear, self._best = stage, stage.baseline, stage.baseline
-
-    def so_far(self) -> tuple[Stage, list[Finalist], Finalist]:
-        assert self.stage is not None
-        assert self._best is not None
-        kept = dict.fromkeys([self._linear or self._best, self._best])
-        front = [Finalist.of(candidate, candidate, self.stage.shop.windows) for candidate in kept]
-        return self.stage, front, front[-1]
