@@ -121,7 +121,7 @@ class Dynamics:
         return a, b, c, d
 
     def learnt_from(self, u: list[np.ndarray], y: list[np.ndarray], x: list[np.ndarray]) -> Self:
-        """With the start and the disturbance that the network's own signals show, from states `x`."""
+        """With the start and the disturbance that these scaled signals show, from states `x`."""
         traces = [self.simulator.trace(*pair) for pair in zip(x, u, strict=True)]
         errors = [own - outputs for own, (_, outputs) in zip(y, traces, strict=True)]
         noise = np.sqrt(np.nanmean(np.concatenate(errors) ** 2, axis=0))

@@ -28,7 +28,7 @@ FORMAT_VERSION, WARM_UP = 1, 50
 class Validation(NamedTuple):
     """Each output's free-run error on the `held_out` of all the `samples`.
 
-    `risk` is what models are chosen by: that error over all outputs, as a share of their deviations,
+    Models are chosen by `risk`: that error over all outputs, as a share of their deviations,
     together with how far the model strays from the other good ones on new inputs.
     """
 
@@ -129,9 +129,9 @@ class Model:
     def predict(
         self, u: Any, y: Any, horizon: int = 1, warmup: int = WARM_UP, *, time: Any = None
     ) -> Any:
-        """Each output as predicted from the inputs, and the outputs measured `horizon` steps before.
+        """Each output, predicted from the inputs and the outputs up to `horizon` steps before.
 
-        The first `warmup` outputs also fix the initial state, so those rows are no true predictions.
+        The first `warmup` outputs also fix the initial state, so those rows are not predictions.
         """
         return self._respond(u, y, warmup, whole_number("horizon", horizon), time)
 

@@ -17,7 +17,7 @@ FREE_RUN = "free run"
 
 
 def relative_error(estimate: np.ndarray, y: np.ndarray) -> float:
-    """The book's J_T: the sum of squared errors over that of the outputs (Obuchowicz 2003, 5.32)."""
+    """The book's J_T: the sum of squared errors over the outputs' (Obuchowicz 2003, 5.32)."""
     return float(np.sum((np.reshape(estimate, np.shape(y)) - y) ** 2) / np.sum(np.square(y)))
 
 

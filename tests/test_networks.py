@@ -196,7 +196,7 @@ def test_every_matrix_product_of_training_asks_for_the_highest_precision():
     weights = network.random_weights(1)
     fit = Fit.start(network, 1, weights[0], 1.0, 0.1, 1.0, 0 * weights[0])
     with jax.enable_x64(True):
-        text = str(jax.make_jaxpr(lambda fit: improve(network, windows, 1, fit, 1))(fit))
+        text = str(jax.make_jaxpr(improve, static_argnums=0)(network, windows, 1, fit, 1))
         text += str(jax.make_jaxpr(lambda w: mean_squared_errors(network, w, windows))(weights))
     products = [line for line in text.splitlines() if "precision=" in line]
     assert products

@@ -71,7 +71,7 @@ def test_series_parallel_training_predicts_from_measured_outputs():
 
 def test_weights_can_be_swept_like_any_problem():
     problem = models.weight_problem(NETWORK, U, Y)
-    results = je.sweep("esss", problem, sigma=0.05, runs=3, epochs=100)
+    results = je.sweep("esss", problem, selection="tournament", runs=3, epochs=300)
     again = models.evaluate(NETWORK, results.best_x.values, U, Y)
     np.testing.assert_allclose(again, results.best_value, rtol=1e-3)
     assert again.max() < 0.5 * np.var(Y)

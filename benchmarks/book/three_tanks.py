@@ -75,7 +75,7 @@ def experiment(quick: bool, setting: dict[str, int] = REDUCED) -> Figure:
             )
     panels[0].legend()
     print_table(
-        "Sums of squared one-step errors of h1, h2 and h3, standardised; the paper has 0.0328, 0.0063, 0.0063",
+        "Squared one-step errors of h1, h2, h3, standardised; the paper has 0.0328, 0.0063, 0.0063",
         rows,
     )
     return figure

@@ -93,7 +93,7 @@ def plain_dgnn(network: DGNN) -> Callable[..., Array]:
 
 
 def numba_dmlp() -> Callable[..., np.ndarray]:
-    """Takes each coefficient as (population, layer, ...), padded to the widest layer, in float32."""
+    """Takes coefficients as (population, layer, ...), padded to the widest layer, in float32."""
     import numba
 
     @numba.njit(parallel=True, fastmath=True)

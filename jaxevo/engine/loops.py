@@ -27,7 +27,7 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Any) -> tu
 
 
 def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`jit` with the engine's options, for functions that the host calls. `static` are positions."""
+    """`jit` with the engine's options, for calls from the host. `static` are positions."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)

@@ -1,7 +1,7 @@
 """A*, tabu search and simulated annealing (Obuchowicz 2003, sections 5.6.1 and 5.6.5).
 
-Each takes a start, a function from a node to its neighbours, and a `Ledger`. It ends when the budget
-is spent, a score reaches `target` or nothing is left to try, and returns the best visit.
+Each takes a start, a function from a node to its neighbours, and a `Ledger`. It ends when the
+budget is spent, a score reaches `target` or nothing is left, and returns the best visit.
 
 >>> ledger = Ledger(lambda nodes, parents: [(n - 7) ** 2 for n in nodes], budget=50)
 >>> tabu(0, lambda n: [n - 1, n + 1], ledger, target=0).node

@@ -191,8 +191,10 @@ def _design_one(
     table["weights"] = [row[mask].astype(float) for row, mask in zip(weights, active, strict=True)]
     table = _non_dominated(table).astype(dict.fromkeys(OBJECTIVES[1:], int))
     # Final training may let a simpler network overtake the favourite.
-    is_no_larger = (table[list(OBJECTIVES[1:])] <= (favourite[1:] or np.inf)).all(axis=1)
-    return table.assign(chosen=table.index == is_no_larger.idxmax())
+    is_no_larger = (
+        table[list(OBJECTIVES[1:])].to_numpy() <= np.array(favourite[1:] or np.inf)
+    ).all(axis=1)
+    return table.assign(chosen=table.index == is_no_larger.argmax())
 
 
 def _non_dominated(table: pd.DataFrame) -> pd.DataFrame:

@@ -112,6 +112,7 @@ def inherited(
         name = child.layer_names[-2]
         new[f"{name}_weights"] = _THROUGH_NEW_LAYER * old[f"{OUTPUT}_weights"][:, :1]
         new[f"{OUTPUT}_weights"][0, 0] = 1 / _THROUGH_NEW_LAYER
+        new |= {f"{name}_bias": 0.0, f"{name}_slope": 1.0}
     return child.per_weight(new)
 
 

@@ -62,7 +62,7 @@ class _Reducer:
         return best
 
     def annealing(self, first: Candidate) -> Candidate:
-        """A bit for each weight. The energy is their number, or far more if the error is too large."""
+        """A bit for each weight. The energy is their number, or more if the error is large."""
         network, whole, found = first.network, first.weights, [first]
 
         def evaluate(nodes: list[frozenset[int]], parents: list[Any]) -> list[tuple[float, Any]]:

@@ -45,7 +45,7 @@ class Records:
         warnings.warn(text, DataWarning, stacklevel=2)
 
     def add(self, table: pd.DataFrame, inputs: list[int], outputs: list[int], time: Any) -> None:
-        """Takes the records in `table`, given the positions of its signals. Outputs may be absent."""
+        """Takes the records in `table`, given its signals' positions. Outputs may be absent."""
         source = columns.source_of(table)
         if not len(table):
             raise UsageError(f"{source} has no rows.")
@@ -194,7 +194,7 @@ def positions_of(table: pd.DataFrame, names: list[str]) -> list[int]:
     in_order, fits = list(range(len(names))), table.shape[1] == len(names)
     if table.attrs.get("unnamed") and not fits:
         raise UsageError(
-            f"Expected a column for each of {', '.join(names)}, not an array of shape {table.shape}."
+            f"Expected a column for each of {', '.join(names)}, not the shape {table.shape}."
         )
     if table.attrs.get("unnamed") or [str(name) for name in table] == names:
         return in_order

@@ -23,7 +23,8 @@ from jaxevo.models.model import Model
 from jaxevo.models.training.workshop import Candidate
 from jaxevo.progress import progress_bar
 
-_SCOUTING, _RACING, _FINALS = 0.4, 0.45, 0.15
+# Shares of the work. The linear models seldom need theirs.
+_LINEAR, _SCOUTING, _RACING, _FINALS = 0.25, 0.4, 0.45, 0.15
 
 
 def identify(
@@ -109,7 +110,8 @@ def _search(
     leader: Leader,
 ) -> tuple[Stage, list[Finalist], Finalist]:
     random = np.random.default_rng(seed)
-    stage = fit_linear(data.records, Conversion.standardising(data, decimate), random, leader.see)
+    conversion = Conversion.standardising(data, decimate)
+    stage = fit_linear(data.records, conversion, random, _LINEAR * work, leader.see)
     leader.settle(stage)
     searches = {
         name: (search, share)
@@ -118,7 +120,10 @@ def _search(
     }
     ranked: list[Candidate] = []
     if searches and not (family == "auto" and stage.is_exact):
-        scout, total = Scout(stage, effort, random), sum(share for _, share in searches.values())
+        scout, total = (
+            Scout(stage, effort, random, family != "auto"),
+            sum(share for _, share in searches.values()),
+        )
         for search, share in searches.values():
             ranked += search(scout, _SCOUTING * work * share / total)
         ranked = race(stage.shop, ranked, effort, _RACING * work)

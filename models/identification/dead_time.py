@@ -67,7 +67,7 @@ def _scan(gram: np.ndarray, rows: int, outputs: int, reach: int) -> tuple[int, i
 
 
 def is_broadband(records: Sequence[Pair], which: np.ndarray) -> bool:
-    """Whether the inputs `which` change abruptly enough to show when the outputs begin to answer."""
+    """Whether the inputs `which` change abruptly enough to show when the outputs answer."""
     lags = snippets([u[:, which] for u, _ in records], _INPUT_LAGS, _ROWS)
     surprises = (
         own[:, -1] - own[:, :-1] @ regress(own[:, :-1], own[:, -1])

@@ -26,5 +26,5 @@ class Effort(NamedTuple):
 EFFORTS = {
     "quick": Effort(work=6, breadth=0, finalists=5, iterations=100),
     "normal": Effort(work=55, breadth=1, finalists=20, iterations=400),
-    "thorough": Effort(work=220, breadth=2, finalists=40, iterations=1500),
+    "thorough": Effort(work=160, breadth=2, finalists=40, iterations=1500),
 }

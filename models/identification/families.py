@@ -20,7 +20,7 @@ from jaxevo.models.networks.dgnn import EITHER
 from jaxevo.models.training.workshop import Candidate, best_first
 from jaxevo.search import Ledger, Visit
 
-_LONG_RECORD, _ROOMY_ORDER = 4000, 8
+_LONG_RECORD, _ROOMY_ORDER, _FEWEST_TRAININGS = 4000, 8, 6
 # Hidden layers, the order, and whether the outputs are fed back.
 _DMLP_HOSTS = [
     ((5,), 2, True),
@@ -109,6 +109,8 @@ def dgnn(scout: Scout, work: float) -> list[Candidate]:
     shared = scout.stage.shared
     host = DGNN(kinds=(EITHER,) * (2 + min(shared["outputs"], 3)), feedback=True, **shared)
     trainings = work / scout.stage.shop.work(host, _LAMARCKIAN_ITERATIONS, scout.count)
+    if trainings < _FEWEST_TRAININGS and not scout.insists:
+        return []
     pop_size = 2 * int(np.clip(np.sqrt(trainings / 2), 3, 50))
     (mean, spread), found = host.prior(), list[Candidate]()
 
@@ -129,7 +131,7 @@ def dgnn(scout: Scout, work: float) -> list[Candidate]:
 
 
 class Family(NamedTuple):
-    """A search, its share of the first round in `auto`, and the least breadth at which it has one."""
+    """A search, its share of the first round in `auto`, and the least breadth that has it."""
 
     search: Callable[[Scout, float], list[Candidate]]
     share: float

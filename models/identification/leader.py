@@ -20,13 +20,18 @@ class Leader:
 
     def see(self, stage: Stage, candidate: Candidate | None, work: float) -> None:
         best, title = self._best, None
-        if candidate and np.isfinite(candidate.error) and self.stage in (None, stage):
-            # Errors on more windows replace those on fewer, unless they are far worse.
-            if best is None or candidate.error < best.error * (
-                2 if candidate.seen > best.seen else 1
-            ):
-                self.stage, self._best = stage, candidate
-                title = f"{candidate.network.describe()}: {np.sqrt(candidate.error):.2%} error"
+        is_comparable = candidate and np.isfinite(candidate.error) and self.stage in (None, stage)
+        # Errors on more windows replace those on fewer, unless they are far worse.
+        if (
+            candidate
+            and is_comparable
+            and (
+                best is None
+                or candidate.error < best.error * (2 if candidate.seen > best.seen else 1)
+            )
+        ):
+            self.stage, self._best = stage, candidate
+            title = f"{candidate.network.describe()}: {np.sqrt(candidate.error):.2%} error"
         self._move_bar(work, title)
 
     def settle(self, stage: Stage) -> None:

@@ -1,6 +1,7 @@
 """The linear models, which also settle dead time and integrators for all the others."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -71,9 +72,16 @@ Report = Callable[[Stage, Candidate | None, float], None]
 
 
 def fit_linear(
-    records: Sequence[Record], conversion: Conversion, random: np.random.Generator, report: Report
+    records: Sequence[Record],
+    conversion: Conversion,
+    random: np.random.Generator,
+    work: float,
+    report: Report,
 ) -> Stage:
-    """Tries dead time, then integrators and longer windows where the plant is slow."""
+    """Tries dead time, then integrators and longer windows where the plant is slow.
+
+    Each attempt keeps within about `work`.
+    """
 
     def attempt(conversion: Conversion, longest: int = LONGEST, **integrators: Any) -> Stage:
         pairs = [conversion.for_network(record) for record in records]
@@ -84,7 +92,7 @@ def fit_linear(
         }
         shop = Workshop(Windows.validating(pairs, longest), lambda *news: report(stage, *news))
         stage = Stage(records, conversion, longest, shared, shop, {})
-        _fit_orders(stage, ORDERS, random)
+        _fit_orders(stage, ORDERS, random, work)
         return stage
 
     stage = attempt(conversion)
@@ -108,7 +116,7 @@ def fit_linear(
             if integrating.baseline.error <= margin * stage.baseline.error + _EXACT:
                 stage = integrating
     if stage.baseline is stage.linear.get(ORDERS[-1]):
-        _fit_orders(stage, _HIGH_ORDERS, random)
+        _fit_orders(stage, _HIGH_ORDERS, random, work)
     return stage
 
 
@@ -116,19 +124,26 @@ def _pooled(stage: Stage) -> float:
     return min(3 * float(c.fit.error) + c.error for c in stage.linear.values())
 
 
-def _fit_orders(stage: Stage, orders: Sequence[int], random: np.random.Generator) -> None:
+def _fit_orders(
+    stage: Stage, orders: Sequence[int], random: np.random.Generator, work: float
+) -> None:
     host, shop = Linear(states=orders[-1], **stage.shared), stage.shop
     count, pairs = shop.windows_for(_SAMPLES), _without_validation(stage)
+
+    def train(candidates: list[Candidate], iterations: int) -> list[Candidate]:
+        affordable = math.ceil(work / len(candidates) / shop.work(host, 1, count))
+        return shop.train(candidates, min(iterations, affordable), count)
+
     systems = [s for horizon in _HORIZONS for s in realisations(pairs, horizon, orders)]
     # These need no data, so even the shortest record has a start.
     systems += [_lags(order, shop.windows, random) for order in orders[:3]]
     starts = [
         start_from(s, 0.0, Linear(states=len(s.a), **stage.shared), host, random) for s in systems
     ]
-    screened = sorted(shop.train(starts, _SCREENING, count), key=lambda c: -c.fit.error)
+    screened = sorted(train(starts, _SCREENING), key=lambda c: -c.fit.error)
     best = {candidate.network: candidate for candidate in screened}.values()
     variants = [c.tuned(whitening=whitening) for c in best for whitening in (0, WHITENING)]
-    for candidate in best_first(shop.train(variants, _ITERATIONS, count))[::-1]:
+    for candidate in best_first(train(variants, _ITERATIONS))[::-1]:
         stage.linear[candidate.network.states] = candidate  # type: ignore[attr-defined]
 
 

@@ -22,11 +22,15 @@ _MOST_STARTS = 3000
 
 @dataclass(frozen=True)
 class Scout:
-    """What a family's search works with."""
+    """What a family's search works with.
+
+    Unless it `insists`, one that costs too much is left out.
+    """
 
     stage: Stage
     effort: Effort
     random: np.random.Generator
+    insists: bool
 
     @property
     def count(self) -> int:

@@ -96,7 +96,8 @@ class DGNN(Network, kw_only=True):
         names = {SIGMOIDAL: "sigmoidal", GAUSSIAN: "Gaussian", EITHER: "general"}
         counts = [f"{self.kinds.count(k)} {name}" for k, name in names.items() if k in self.kinds]
         _, connections, _, *orders = complexity(np.array(self.kinds), self.filter_codes, np)
-        return f"DGNN, {' and '.join(counts)}, {connections} connections, orders summing to {sum(orders)}"
+        sizes = f"{connections} connections, total order {sum(orders)}"
+        return f"DGNN, {' and '.join(counts)}, {sizes}"
 
 
 def _active_codes(kinds: Any, codes: Mapping[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 def layer_blocks(
     name: str, fan_in: int, units: int, orders: Sequence[int] | None, bias: bool
 ) -> dict[str, Block]:
-    """The weights of a layer: static if `orders` is None, else with a filter order for each unit."""
+    """The weights of a layer: static if `orders` is None, else with an order for each unit."""
     blocks = {"weights": Block.full(fan_in, units, spread=fan_in**-0.5)}
     if orders is not None:
         is_used = np.arange(max(orders) + 1)[:, None] <= np.array(orders)

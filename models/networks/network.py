@@ -80,7 +80,7 @@ class Network(linen.Module, kw_only=True):
     def __call__(self, u: Array) -> Array:
         """The response to `u`, of shape (samples, inputs), from the zero state."""
         params = {name: self.param(name, block.draw) for name, block in self.blocks().items()}
-        cell = self.cell(self.flatten(params))
+        cell = self.clone(parent=None).cell(self.flatten(params))  # bound, it has no hash
         return scan(cell, cell.rest(), jnp.asarray(u))[1]
 
     @property

@@ -92,7 +92,7 @@ def _through_own_jacobian(cell: Cell, x: Any, dx: Any, u: Array) -> tuple[Any, A
 
 
 def sensitivities(cell: Cell, x: Array, u: Array) -> tuple[Array, Array]:
-    """The outputs from the flat state `x`, and their derivatives by the coefficients, then by `x`."""
+    """The outputs from the flat state `x`, and their derivatives by the coefficients and `x`."""
 
     def step(carry: tuple[Array, Array], u: Array) -> Any:
         x, dx, y, dy = sensitive_step(cell, *carry, u)
