@@ -91,14 +91,8 @@ def simulate(
     needs_outputs = bool(outputs or warmup or horizon or plot or not out)
     is_measured = needs_outputs or columns.has_columns(table, y_names)
     data = loaded.no_records()
-    data.add(
-        table,
-        *(
-            [columns.position(table, n) for n in names]
-            for names in (u_names, y_names * is_measured)
-        ),
-        _time(time),
-    )
+    positions = [columns.position(table, name) for name in u_names + y_names * is_measured]
+    data.add(table, positions[: len(u_names)], positions[len(u_names) :], _time(time))
 
     warmup = _warm_up(data) if warmup is None else warmup
     if out:

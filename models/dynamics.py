@@ -71,7 +71,7 @@ class Dynamics:
         else:
             result = self.simulator.run(x, u)
             if horizon:
-                result = result + self.disturbance.forecast(y - result, horizon)
+                result = result + self.disturbance.adapting_forecast(y - result, horizon)
         return record.at_rows(self.conversion.plant_outputs(result))
 
     def _series_parallel(self, x: np.ndarray, u: np.ndarray, y: np.ndarray, horizon: int) -> Any:

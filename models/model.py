@@ -202,15 +202,13 @@ class Model:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Model":
-        return cls(
-            **stored
-            | {name: tuple(stored[name]) for name in ("inputs", "outputs", "notes")}
-            | {
-                "dynamics": Dynamics.from_stored(stored["dynamics"]),
-                "validation": stored["validation"] and Validation(*stored["validation"]),
-                "alternatives": tuple(map(cls.from_stored, stored["alternatives"])),
-            }
-        )
+        fields: Any = stored | {
+            name: tuple(stored[name]) for name in ("inputs", "outputs", "notes")
+        }
+        fields["dynamics"] = Dynamics.from_stored(stored["dynamics"])
+        fields["validation"] = stored["validation"] and Validation(*stored["validation"])
+        fields["alternatives"] = tuple(map(cls.from_stored, stored["alternatives"]))
+        return cls(**fields)
 
     def no_records(self) -> Records:
         """Empty records that check what is added against this model's names and sample time."""

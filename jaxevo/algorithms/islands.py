@@ -139,7 +139,7 @@ def _whole(state: State, parts: list[State]) -> State:
     )
 
 
-@variant_of(esss)
+@variant_of(esss)  # type: ignore[arg-type]
 def islands(algorithm: Any, *, islands: int = 4, interval: int = 20, migrants: int = 1) -> Islands:
     """Copies of an algorithm on a ring of islands, with migration.
 

@@ -42,7 +42,7 @@ def _dtlz(number: int, x: Array, objectives: int) -> Array:
     # As a sine, the cosine is exactly 0 at the end. Just below 0 it would reward a large g.
     sines = jnp.sin(np.pi / 2 * (1 - turned)), jnp.sin(np.pi / 2 * turned)
     along, across = (position, 1 - position) if number == 1 else sines
-    left, values = (1 + g) / (2 if number == 1 else 1), []
+    left, values = (1 + g) / (2 if number == 1 else 1), list[Array]()
     for i in range(objectives - 1):
         values, left = [left * across[i], *values], left * along[i]
     return jnp.stack([left, *values])

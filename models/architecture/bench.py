@@ -53,7 +53,7 @@ def bench_for(make: Any, u: Any, y: Any, validation: Any) -> Iterator[tuple[Benc
         held_out = held_out_samples(list(map(len, data.records)))
     else:
         count = len(data.records)
-        data = paired(*validation, into=replace(data, records=list(data.records)))
+        data = paired(validation[0], validation[1], into=replace(data, records=list(data.records)))
         held_out = [np.full(len(record), i >= count) for i, record in enumerate(data.records)]
     sizes = {"inputs": len(data.inputs), "outputs": len(data.outputs)}
     network = make if isinstance(make, Network) else make(**sizes)

@@ -15,7 +15,7 @@ from jaxevo.engine.contracts import Problem
 from jaxevo.engine.cores import on_every_core
 from jaxevo.engine.linear import product
 from jaxevo.engine.population import Evaluation
-from jaxevo.engine.space import Space, static
+from jaxevo.engine.space import Number, Space, static
 from jaxevo.models.architecture.bench import bench_for
 from jaxevo.models.model import Model
 from jaxevo.models.networks import Cascade, DynamicNeuron
@@ -35,9 +35,9 @@ class Correlation(Problem):
         errors: Centred, and 0 where they are unknown.
     """
 
+    signals: Number
+    errors: Number
     neuron: DynamicNeuron = static()
-    signals: Array
-    errors: Array
 
     def evaluate(self, x: Array, epoch: Array, key: Array) -> Evaluation:
         cells = self.neuron.cell(x)
@@ -88,7 +88,7 @@ def _with_unit(candidate: Candidate, seed: int, windows: Windows, refine: bool) 
     ) * known
     errors = (errors - errors.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
     space = Space(neuron.random_weights(1, seed)[0], step=_STEP, maximize=True)
-    problem = Correlation(space, None, neuron, signals, errors)
+    problem = Correlation(space, None, signals, errors, neuron)
     best = np.nan_to_num(driver.run(EXPLORER, problem, seed, epochs=_EPOCHS).result.best_x)
     for name, values in neuron.unflatten(best).items():
         place = params[name.replace("output", f"unit{old.units}")]

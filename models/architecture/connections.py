@@ -36,12 +36,12 @@ class ConnectionProblem(Problem):
         tolerance: The mean squared error at which a network has learnt.
     """
 
-    network: Network = static()
-    learning: tuple[int, Any] = static()
     windows: Windows
-    starts: Array
+    starts: Number
     tolerance: Number
     time_weight: Number
+    network: Network = static()
+    learning: tuple[int, Any] = static()
 
     def trained(self, x: Array) -> tuple[Array, Array]:
         """For each bit string and restart, the last weights and the error at every epoch."""
@@ -83,12 +83,12 @@ def connection_problem(
     return ConnectionProblem(
         Space(np.ones(network.size, bool)),
         None,
-        network,
-        (whole_number("learning_epochs", learning_epochs), optimizer),
         windows_of(network, paired(u, y)),
         network.random_weights(whole_number("restarts", restarts), whole_number("seed", seed, 0)),
-        real_number("tolerance", tolerance, np.finfo(np.float32).tiny),
+        real_number("tolerance", tolerance, 1e-30),
         real_number("time_weight", time_weight, 0),
+        network,
+        (whole_number("learning_epochs", learning_epochs), optimizer),
     )
 
 

@@ -106,7 +106,9 @@ class Variation(struct.PyTreeNode):
             mixed = own + share * (mate - own) if is_real else jnp.where(share > 0.5, mate, own)
             return jnp.where(chance.reshape(own.shape) < _CHANGED_GENES / length, new, mixed)
 
-        x = jax.tree.map(varied, jax.tree.structure(x).unflatten(keys), x, mates, fresh, lengths)
+        x = jax.tree.map(
+            varied, jax.tree.unflatten(jax.tree.structure(x), keys), x, mates, fresh, lengths
+        )
         return population.replace(x=_all_repaired(repair, x))
 
 

@@ -129,7 +129,7 @@ def search_dmlp(
         elif method == "tabu":
             search.tabu(graph.start, graph.neighbours, ledger, target=target, **settings)
         else:
-            first = {"temperature": 0.1 * ledger.visit([(graph.start, None)])[0].score}
+            first: Any = {"temperature": 0.1 * ledger.visit([(graph.start, None)])[0].score}
             search.anneal(
                 graph.start, graph.neighbours, ledger, target=target, seed=seed, **first | settings
             )

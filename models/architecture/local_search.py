@@ -16,7 +16,7 @@ from jaxevo.engine.cores import on_every_core, worker_count
 from jaxevo.engine.loops import compiled
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.space import Box, Space
-from jaxevo.engine.threefry import seed_key, split
+from jaxevo.engine.threefry import as_key, split
 from jaxevo.models.networks import Network
 from jaxevo.models.training.problem import WeightProblem, mean_squared_errors
 from jaxevo.models.training.windows import Windows
@@ -60,9 +60,9 @@ def search_locally(
     """
     space = Space(np.zeros(host.size), bounds=limits)
     fixed = jax.device_put(
-        as_arrays((LOCAL_SEARCHES[name](candidates), WeightProblem(space, None, host, windows)))
+        as_arrays((LOCAL_SEARCHES[name](candidates), WeightProblem(space, None, windows, host)))
     )
-    keys = np.asarray(split(seed_key(seed), len(genes)))
+    keys = np.asarray(split(as_key(seed), len(genes)))
     size = min(_CPU_SHARE, -(-len(genes) // worker_count())) if on_cpu() else len(genes)
     rows = np.resize(np.arange(len(genes)), (-(-len(genes) // size), size))
     starts, steps = as_arrays((genes * active, _FIRST_STEPS[name] * active))

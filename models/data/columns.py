@@ -109,7 +109,7 @@ def _from_text(text: pd.Series) -> np.ndarray:
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     if not text.iloc[:5].str.contains(r"\d[-/:. ]\w+[-/:., ]|\d:\d").any():
         return pd.to_numeric(text, errors="coerce").to_numpy(float)
-    readings = []
+    readings: list[np.ndarray] = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         for form in ({"format": "ISO8601"}, {}, {"dayfirst": True}, {"format": "mixed"}):

@@ -140,7 +140,8 @@ def _numbered(table: pd.DataFrame) -> pd.DataFrame:
 
 
 _READERS: dict[str, Callable[..., pd.DataFrame]] = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
-    **dict.fromkeys((".parquet", ".pq"), _parquet),
+    **{suffix: _workbook for suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")},  # noqa: C420
+    ".parquet": _parquet,
+    ".pq": _parquet,
     ".mat": _matlab,
 }

@@ -111,7 +111,7 @@ def evenly_sampled(
             f"Such gaps divide the log into {len(breaks) + 1:,} records."
         )
     parts = zip(*(np.split(a, breaks) for a in (rows, places, is_kept)), strict=True)
-    records = [_on_grid(u, y, *part, is_even) for part in parts]
+    records = [_on_grid(u, y, own, at, kept, is_even) for own, at, kept in parts]
     return records, step if stamps is not None and len(steps) else None
 
 

@@ -25,6 +25,8 @@ from jaxevo.progress import progress_bar
 
 # Shares of the work. The linear models seldom need theirs.
 _LINEAR, _SCOUTING, _RACING, _FINALS = 0.25, 0.4, 0.45, 0.15
+# A front leaves out models with so many times the risk of the linear one.
+_POINTLESS = 4
 
 
 def identify(
@@ -132,4 +134,5 @@ def _search(
     if family in ("auto", "linear"):
         others = [linear, *others]
     chosen = simplest(others, linear.error)
-    return stage, list(dict.fromkeys([linear, *front_of(others), chosen])), chosen
+    useful = [one for one in front_of(others) if one.risk <= _POINTLESS * linear.risk]
+    return stage, list(dict.fromkeys([linear, *useful, chosen])), chosen

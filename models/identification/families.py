@@ -13,14 +13,14 @@ from jaxevo.models.architecture.cascade_growth import grow
 from jaxevo.models.architecture.dgnn_genome import Genome, generations, two_islands
 from jaxevo.models.architecture.dmlp_graph import Frontier, Graph
 from jaxevo.models.architecture.dmlp_search import explore
-from jaxevo.models.identification.scouting import Scout
+from jaxevo.models.identification.scouting import Recipe, Scout
 from jaxevo.models.identification.state_space_starts import realisation_of, start_from
 from jaxevo.models.networks import DGNN, DMLP, Cascade, Recurrent
 from jaxevo.models.networks.dgnn import EITHER
 from jaxevo.models.training.workshop import Candidate, best_first
 from jaxevo.search import Ledger, Visit
 
-_LONG_RECORD, _ROOMY_ORDER, _FEWEST_TRAININGS = 4000, 8, 6
+_LONG_RECORD, _ROOMY_ORDER, _FEWEST_TRAININGS, _FAIR = 4000, 8, 6, 10
 # Hidden layers, the order, and whether the outputs are fed back.
 _DMLP_HOSTS = [
     ((5,), 2, True),
@@ -40,20 +40,23 @@ def recurrent(scout: Scout, work: float) -> list[Candidate]:
     if stage.shop.windows.fitted.any(axis=2).sum() > _LONG_RECORD:
         # A strong nonlinearity hides modes from the linear fit. Spare states can become them.
         far = [order for order in orders[own + 2 :] if order <= _ROOMY_ORDER][-2:]
+    # Spurious slow modes can raise the baseline's order, so the lowest fair ones are tried too.
+    ceiling = _FAIR * stage.baseline.error
+    low = [order for order in orders if order < near[0] and stage.linear[order].error < ceiling][:2]
     groups = [
-        (near, (2, 4, 6)),
-        (near[1:] + far[:1], (10,)),
-        (far, (4, 6)),
-        (near[1:] + far[-1:], (18,)),
-    ]
+        [(low[:1] + near, (2, 4, 6))],
+        [(low, (2, 4, 6)), (near, (2, 4, 6)), (near[1:] + far[:1], (10,)), (far, (4, 6))],
+    ][scout.effort.breadth > 0]
+    groups += [(near[1:] + far[-1:], (18,))] * (scout.effort.breadth > 1)
     recipes = []
-    for orders, sizes in groups[: (1, 3, 4)[scout.effort.breadth]]:
+    for orders, sizes in groups:
         for order in orders:
             host = Recurrent(states=orders[-1], neurons=sizes[-1], **stage.shared)
             system = realisation_of(stage.linear[order], stage.shop.windows)
             for network in (host.clone(states=order, neurons=size) for size in sizes):
-                recipes.append(functools.partial(start_from, *system, network, host, scout.random))
-    return scout.waves([recipes[i] for i in scout.random.permutation(len(recipes))], work)
+                make = functools.partial(start_from, *system, network, host, scout.random)
+                recipes.append(Recipe(host, make))
+    return scout.waves(recipes, work)
 
 
 def dmlp(scout: Scout, work: float) -> list[Candidate]:
@@ -63,7 +66,7 @@ def dmlp(scout: Scout, work: float) -> list[Candidate]:
         for hidden, order, feedback in _DMLP_HOSTS[: (1, 3, 5)[scout.effort.breadth]]
     ]
     recipes = [
-        functools.partial(scout.fresh, "dmlp", network, host)
+        Recipe(host, functools.partial(scout.fresh, "dmlp", network, host))
         for host in hosts
         for network in (
             host,
@@ -86,7 +89,7 @@ def dmlp(scout: Scout, work: float) -> list[Candidate]:
         for c in found[::-1]
         if c.host in graph.hosts
     }
-    nodes = _ON_THE_GRAPH * work / (2 * scout.work(leader, _GRAPH_ITERATIONS))
+    nodes = _ON_THE_GRAPH * work / (2 * scout.work(leader.host, _GRAPH_ITERATIONS))
     ledger = Ledger(frontier, len(seeds) + int(np.clip(nodes, 2, 2000)), progress=False)
     ledger.visits |= seeds
     explore(graph, graph.neighbours, ledger, "logarithmic")
@@ -96,7 +99,7 @@ def dmlp(scout: Scout, work: float) -> list[Candidate]:
 def cascade(scout: Scout, work: float) -> list[Candidate]:
     """Several networks, grown neuron by neuron."""
     host = Cascade(units=(3, 5, 8)[scout.effort.breadth], **scout.stage.shared)
-    each = (host.units + 2) * scout.work(scout.fresh("cascade", host, host))
+    each = (host.units + 2) * scout.work(host)
     firsts = [
         scout.fresh("cascade", host.clone(units=0), host).tuned(whitening=scout.whitenings[i % 2])
         for i in range(int(np.clip(work / each, 2, 200)))
@@ -108,7 +111,7 @@ def dgnn(scout: Scout, work: float) -> list[Candidate]:
     """The paper's evolution, in free run, with Levenberg-Marquardt as its local search."""
     shared = scout.stage.shared
     host = DGNN(kinds=(EITHER,) * (2 + min(shared["outputs"], 3)), feedback=True, **shared)
-    trainings = work / scout.stage.shop.work(host, _LAMARCKIAN_ITERATIONS, scout.count)
+    trainings = work / scout.work(host, _LAMARCKIAN_ITERATIONS)
     if trainings < _FEWEST_TRAININGS and not scout.insists:
         return []
     pop_size = 2 * int(np.clip(np.sqrt(trainings / 2), 3, 50))

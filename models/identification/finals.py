@@ -9,13 +9,14 @@ from jaxevo.engine.cores import on_every_core
 from jaxevo.models.identification.efforts import Effort
 from jaxevo.models.identification.linear_stage import Stage
 from jaxevo.models.identification.race import affordable, iterations_within
-from jaxevo.models.training.windows import Windows
+from jaxevo.models.training.windows import held_out_samples
 from jaxevo.models.training.workshop import Candidate, Workshop
 
 _REFITTING, _BLOCKS, _PROBE_SAMPLES, _PROBE_PIECES = 30, 8, 4096, 24
 _MEMBERS, _COMMITTEE_WITHIN = 6, 4.0
 # Shares of the least risk: always tolerated, and never.
 _TOLERATED, _EXACT = (0.04, 0.2), 1e-11
+_HUGE = 1e100
 _SMALLER, _BEYOND_RANGE, _SHORT_VALIDATION = 0.7, 0.5, 1000
 
 
@@ -35,10 +36,16 @@ class Finalist:
     disagreement: float = 0.0
 
     @classmethod
-    def of(cls, validated: Candidate, refitted: Candidate, windows: Windows) -> "Finalist":
-        held_out = windows.held_out[: validated.seen]
-        errors = np.nan_to_num(validated.residuals(windows), nan=1e100).clip(-1e100, 1e100)
-        return cls((refitted,), np.where(held_out, errors, np.nan)[held_out.any(axis=2)])
+    def of(cls, validated: Candidate, refitted: Candidate, stage: Stage) -> "Finalist":
+        """Scored on whole records, since the state of each window could hide a drift."""
+        simulator, parts = validated.simulator(), []
+        held_out = held_out_samples(list(map(len, stage.records)), stage.longest)
+        for (record, start, _), x in zip(stage.spans, validated.fit.states, strict=True):
+            if start == 0:
+                u, y = stage.pairs[record]
+                estimate = np.nan_to_num(simulator.run(x, u), nan=_HUGE).clip(-_HUGE, _HUGE)
+                parts.append((y - estimate)[held_out[record] & np.isfinite(y).any(axis=1)])
+        return cls((refitted,), np.concatenate(parts))
 
     @property
     def size(self) -> int:
@@ -77,7 +84,7 @@ def hold_finals(
 
     def finalist(pair: tuple[Candidate, Candidate]) -> Finalist:
         response = pair[1].simulator().run(pair[1].fit.states[0], probe)
-        return replace(Finalist.of(*pair, shop.windows), response=response)
+        return replace(Finalist.of(*pair, stage), response=response)
 
     finalists = list(on_every_core(finalist, zip(entrants, refitted, strict=True)))
     least = min(one.error for one in finalists)
@@ -88,6 +95,8 @@ def hold_finals(
     y, margin = shop.windows.y, _BEYOND_RANGE
     is_usual = (median > y.min(axis=(0, 1)) - margin) & (median < y.max(axis=(0, 1)) + margin)
     is_usual[: len(probe) // 20] = False
+    # Under a made-up input, an integrator wanders off.
+    is_usual &= np.equal(stage.shared.get("integrators", 0), 0)
     weight = 1 / (1 + len(finalists[0].errors) / _SHORT_VALIDATION) / max(is_usual.sum(), 1)
 
     def judged(members: Sequence[Finalist]) -> Finalist:
@@ -106,7 +115,7 @@ def hold_finals(
 
 def _interleaved(ranked: Sequence[Candidate], leaders: int) -> list[Candidate]:
     """The leaders, and among them the best of ever smaller sizes and of each family."""
-    others, size = {}, np.inf
+    others, size = dict[str | int, Candidate](), np.inf
     for candidate in ranked:
         others.setdefault(candidate.family, candidate)
         if candidate.size < _SMALLER * size:

@@ -41,5 +41,5 @@ class Leader:
         assert self.stage is not None
         assert self._best is not None
         kept = dict.fromkeys([self._linear or self._best, self._best])
-        front = [Finalist.of(candidate, candidate, self.stage.shop.windows) for candidate in kept]
+        front = [Finalist.of(candidate, candidate, self.stage) for candidate in kept]
         return self.stage, front, front[-1]

@@ -15,7 +15,7 @@ from jaxevo.models.identification.dead_time import find_delays, is_broadband
 from jaxevo.models.identification.state_space_starts import realisation_of, start_from
 from jaxevo.models.identification.subspace import Realisation, realisations
 from jaxevo.models.networks.recurrent import Linear
-from jaxevo.models.training.windows import LONGEST, Windows
+from jaxevo.models.training.windows import LONGEST, Windows, cuts
 from jaxevo.models.training.workshop import Candidate, Workshop, best_first
 
 ORDERS, _HIGH_ORDERS = (1, 2, 3, 4, 5, 6, 8), (10, 12, 16)
@@ -24,7 +24,7 @@ _HORIZONS = (3, 8, 24)
 _SAMPLES, _ITERATIONS, _SCREENING = 8192, 30, 4
 _LONGEST_FOR_SLOW_PLANTS = 2**14
 # Ratios of mean squared errors.
-_ABOUT_EQUAL, _CLEARLY_BETTER, _EXACT = 1.06, 0.8, 1e-11
+_ABOUT_EQUAL, _CLEARLY_BETTER, _FAR_WORSE, _EXACT = 1.06, 0.8, 4.0, 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,11 @@ class Stage:
     @functools.cached_property
     def pairs(self) -> list[Pair]:
         return [self.conversion.for_network(record) for record in self.records]
+
+    @functools.cached_property
+    def spans(self) -> list[tuple[int, int, int]]:
+        """Each window's record, start and stop."""
+        return cuts(list(map(len, self.records)), self.longest)
 
     @property
     def is_exact(self) -> bool:
@@ -112,7 +117,7 @@ def fit_linear(
             integrating = attempt(stage.conversion, stage.longest, integrators=gains)
             # A pole that the record cannot tell from 1 is better held there.
             is_at_one = stage.slowest > stage.shop.windows.length
-            margin = 1 / _CLEARLY_BETTER if is_at_one else _CLEARLY_BETTER
+            margin = _FAR_WORSE if is_at_one else _CLEARLY_BETTER
             if integrating.baseline.error <= margin * stage.baseline.error + _EXACT:
                 stage = integrating
     if stage.baseline is stage.linear.get(ORDERS[-1]):

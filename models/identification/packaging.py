@@ -10,7 +10,6 @@ from jaxevo.models.identification.finals import Finalist
 from jaxevo.models.identification.linear_stage import Stage
 from jaxevo.models.model import Model, Validation, provenance
 from jaxevo.models.networks import Ensemble
-from jaxevo.models.training.windows import cuts
 from jaxevo.models.training.workshop import Candidate
 
 _LEARNT_SAMPLES = 50_000
@@ -25,7 +24,7 @@ def model_of(
     weights = np.concatenate([member.weights for member in members])
 
     count = min(members[0].seen, stage.shop.windows_for(_LEARNT_SAMPLES))
-    spans = cuts(list(map(len, stage.records)), stage.longest)[:count]
+    spans = stage.spans[:count]
     u, y = ([pairs[record][i][start:stop] for record, start, stop in spans] for i in (0, 1))
     x = np.hstack([_own_states(member)[:count] for member in members])
     dynamics = Dynamics.bare(network, weights, stage.conversion).learnt_from(u, y, list(x))

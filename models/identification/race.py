@@ -21,13 +21,12 @@ def race(
     first = max(shop.windows.length * leaders[0].seen, 4096)
     tuned = _round(shop, variants, 40, first, 0.35 * work)
     # A whitened fit may have found the right valley and still leave slow errors.
-    plain = [c.tuned(whitening=0) for c in tuned[:2] if c.fit.whitening]
+    both = [(c, c.tuned(whitening=0))[: 1 + bool(c.fit.whitening)] for c in tuned]
     longer = _round(
-        shop, [*tuned[:2], *plain, *tuned[2:]], effort.iterations // 4, 2 * first, 0.3 * work
+        shop, [c for pair in both for c in pair], effort.iterations // 4, 2 * first, 0.3 * work
     )
     longest = _round(shop, longer, effort.iterations, 8 * first, 0.35 * work)
-    rounds = [longest, longer[len(longest) :], tuned[len(longer) :], leaders]
-    ranked = [candidate for one in rounds for candidate in one]
+    ranked = [*longest, *longer[len(longest) :], *tuned[len(longer) :], *leaders]
     # Errors on the same windows can be compared, whatever the round.
     return sorted(ranked, key=lambda candidate: (-candidate.seen, candidate.error))
 

@@ -2,8 +2,10 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -14,10 +16,20 @@ from jaxevo.models.networks.network import Network
 from jaxevo.models.training.evolving import EXPLORER, evolve
 from jaxevo.models.training.workshop import Candidate
 
-Recipe = Callable[[], Candidate]
 ITERATIONS, _SAMPLES = 25, 2048
 _EXPLORING_EPOCHS, _EXPLORING_STEP, _EXPLORED_SAMPLES = 15, 0.1, 2048
 _MOST_STARTS = 3000
+
+
+class Recipe(NamedTuple):
+    """A way to make random starts in one host."""
+
+    host: Network
+    make: Callable[[], Candidate]
+
+
+# A recipe and a whitening.
+Plan = tuple[Recipe, float]
 
 
 @dataclass(frozen=True)
@@ -46,8 +58,8 @@ class Scout:
         own = 1 - np.nansum(np.diff(errors, axis=1) ** 2) / (2 * np.nansum(errors**2) + 1e-300)
         return [0, WHITENING] + [min(float(own), 0.9999)] * bool(own > 0.98)
 
-    def work(self, candidate: Candidate, iterations: int = ITERATIONS) -> float:
-        return self.stage.shop.work(candidate.host, iterations, self.count)
+    def work(self, host: Network, iterations: int = ITERATIONS) -> float:
+        return self.stage.shop.work(host, iterations, self.count)
 
     def train(
         self, candidates: Sequence[Candidate], iterations: int = ITERATIONS
@@ -78,21 +90,33 @@ class Scout:
     def waves(
         self, recipes: Sequence[Recipe], work: float, explore: bool = False
     ) -> list[Candidate]:
-        """Starts from every recipe at every whitening, then more from the best third of those.
+        """Starts from the recipes at every whitening, then more from the best third of those.
 
-        With `explore`, a population first moves every other start.
+        At first every host gets equal work, so small ones get more starts. With `explore`, a
+        population moves every other start before it is trained.
         """
-        plans = [(recipe, whitening) for whitening in self.whitenings for recipe in recipes]
+        plans = list(itertools.product(recipes, self.whitenings))
+        plans = [plans[i] for i in self.random.permutation(len(plans))]
+        shares = Counter({recipe.host for recipe in recipes})
         trained: list[Candidate] = []
         for _ in range(2):
-            starts, spent = [], 0.0
-            for recipe, whitening in itertools.islice(itertools.cycle(plans), _MOST_STARTS):
-                starts.append(recipe().tuned(whitening=whitening))
-                if (spent := spent + self.work(starts[-1])) >= work / 2:
-                    break
+            plans = self._paid_for(plans, shares, work / 2)
+            starts = [recipe.make().tuned(whitening=whitening) for recipe, whitening in plans]
             if explore:
                 starts[::2] = self.explored(starts[::2])
-            wave = self.train(starts)
-            ranked = np.argsort([candidate.error for candidate in wave])[: -(-len(wave) // 3)]
-            plans, trained = [plans[i % len(plans)] for i in ranked], trained + wave
+            trained += (wave := self.train(starts))
+            ranked = np.argsort([candidate.error for candidate in wave])
+            plans = [plans[i] for i in ranked[: -(-len(wave) // 3)]]
+            shares = Counter(recipe.host for recipe, _ in plans)
         return trained
+
+    def _paid_for(self, plans: list[Plan], shares: Counter[Network], work: float) -> list[Plan]:
+        """Plans in turn, with the work divided among their hosts by `shares`."""
+        hosts = list(dict.fromkeys(recipe.host for recipe, _ in plans))
+        turns = {host: itertools.cycle([p for p in plans if p[0].host == host]) for host in hosts}
+        spent, chosen = dict.fromkeys(hosts, 0.0), list[Plan]()
+        while not chosen or (sum(spent.values()) < work and len(chosen) < _MOST_STARTS):
+            host = min(hosts, key=lambda host: spent[host] / shares[host])
+            spent[host] += self.work(host)
+            chosen.append(next(turns[host]))
+        return chosen

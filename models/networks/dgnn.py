@@ -188,7 +188,7 @@ class _General(Cell):
         a, loop = self.output.activation, self.output.loop
         open_loop = _product([1, *a.denominator], [1, *loop.denominator])
         gain = [0, *_product(a.numerator, loop.numerator), 0]
-        terms, stable = [q - p for q, p in zip(open_loop, gain, strict=True)], True
+        terms, stable = [q - p for q, p in zip(open_loop, gain, strict=True)], jnp.array(True)
         while len(terms) > 1:  # Schur and Cohn's test
             k = terms[-1] / terms[0]
             stable &= jnp.abs(k) < 1

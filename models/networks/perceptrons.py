@@ -57,7 +57,7 @@ class MLP(Network, kw_only=True):
     def blocks(self) -> dict[str, Block]:
         blocks: dict[str, Block] = {}
         for i, name in enumerate(self.layer_names):
-            fan_in, orders = (self.fan_in, *self.widths)[i], self.orders and self.orders[i]
+            fan_in, orders = (self.fan_in, *self.widths)[i], self.orders[i] if self.orders else None
             blocks |= layer_blocks(name, fan_in, self.widths[i], orders, self.bias)
         return blocks
 

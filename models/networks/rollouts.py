@@ -22,7 +22,7 @@ def shaped_state(cell: Cell, flat: Array) -> State:
     """The inverse of `flat_state`. A cell without lanes takes those of `flat`."""
     leaves, structure = jax.tree.flatten(cell.rest())
     edges = np.cumsum([0, *(len(leaf) for leaf in leaves)])
-    return structure.unflatten([flat[a:b] for a, b in itertools.pairwise(edges)])
+    return jax.tree.unflatten(structure, [flat[a:b] for a, b in itertools.pairwise(edges)])
 
 
 def flat_step(cell: Cell, x: Array, u: Array) -> Array:

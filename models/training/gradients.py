@@ -90,7 +90,11 @@ def descend_adaptively(
             jnp.fmin(least, trial[1]),
         ), errors
 
-    first = (weights, *errors_and_gradients(network, weights, windows), rate + 0 * weights[:, 0])
+    first: Any = (
+        weights,
+        *errors_and_gradients(network, weights, windows),
+        rate + 0 * weights[:, 0],
+    )
     (weights, *_), history = lax.scan(epoch, (*first, first[1]), None, epochs)
     return weights, history.T
 

@@ -142,7 +142,7 @@ def levenberg_marquardt(job: Job, epochs: int = 150, decay: float = 0.01) -> Out
     network, decay = job.network, real_number("decay", decay, 0)
 
     def one(weights: np.ndarray) -> Outcome:
-        fit, history = Fit.start(network, len(windows), weights, 1, decay, 0, centre), []
+        fit, history = Fit.start(network, len(windows), weights, 1, decay, 0, centre), list[float]()
         while len(history) < epochs and not fit.converged:
             fit = jax.device_get(compiled_improve(network, windows, len(windows), fit, 1))
             history.append(fit.error)

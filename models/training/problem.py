@@ -95,8 +95,8 @@ class WeightProblem(Problem):
             The network runs through the 128 before them to forget its zero state.
     """
 
-    network: Network = static()
     windows: Windows
+    network: Network = static()
     batch: int | None = static(default=None)
 
     @classmethod
@@ -106,7 +106,7 @@ class WeightProblem(Problem):
         limit = np.full(network.size, _DOMAIN)
         space = Space(weights, step=step, domain=Box(weights - limit, weights + limit))
         batch = None if batch is None else min(whole_number("batch", batch), windows.length)
-        return cls(space, None, network, windows, batch)
+        return cls(space, None, windows, network, batch)
 
     @property
     def time_varying(self) -> bool:

@@ -78,7 +78,9 @@ class Candidate:
         if weights is None:
             params = network.unflatten(network.random_weights(1, random)[0])
             for name in (name for name in params if name.endswith("poles")):
-                lags = np.exp(random.uniform(*np.log([0.3, slowest + 0.3]), params[name].shape[1:]))
+                lags = np.exp(
+                    random.uniform(np.log(0.3), np.log(slowest + 0.3), params[name].shape[1:])
+                )
                 params[name][0] = -np.arctanh(np.exp(-1 / lags))
             weights = network.per_weight(params)
         return cls.of(family, network, host, weights, 1.0, network.prior()[0], state_spread)
