@@ -100,7 +100,7 @@ def _with_unit(candidate: Candidate, seed: int, windows: Windows, refine: bool) 
     grown = Candidate.of(
         candidate.family, new, host, weights, 1.0 * is_free, new.prior()[0], fit.state_spread
     )
-    grown = replace(grown, fit=grown.fit.replace(states=fit.states))
+    grown = replace(grown, fit=grown.fit.replace(states=fit.states), line=candidate.line)
     return grown.tuned(whitening=fit.whitening, decay=fit.decay)
 
 

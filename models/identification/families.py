@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -62,9 +63,15 @@ def recurrent(scout: Scout, work: float) -> list[Candidate]:
 def dmlp(scout: Scout, work: float) -> list[Candidate]:
     """A few sizes of each host; then A* grows and prunes, from those and from the smallest."""
     hosts = [
-        DMLP(hidden=hidden, order=order, feedback=feedback, **scout.stage.shared)
+        DMLP(
+            hidden=hidden,
+            order=order,
+            feedback=feedback and scout.may_feed_back,
+            **scout.stage.shared,
+        )
         for hidden, order, feedback in _DMLP_HOSTS[: (1, 3, 5)[scout.effort.breadth]]
     ]
+    hosts = list(dict.fromkeys(hosts))
     recipes = [
         Recipe(host, functools.partial(scout.fresh, "dmlp", network, host))
         for host in hosts
@@ -93,7 +100,7 @@ def dmlp(scout: Scout, work: float) -> list[Candidate]:
     ledger = Ledger(frontier, len(seeds) + int(np.clip(nodes, 2, 2000)), progress=False)
     ledger.visits |= seeds
     explore(graph, graph.neighbours, ledger, "logarithmic")
-    return found + frontier.trained
+    return found + [replace(candidate, line=leader.line) for candidate in frontier.trained]
 
 
 def cascade(scout: Scout, work: float) -> list[Candidate]:
@@ -110,7 +117,9 @@ def cascade(scout: Scout, work: float) -> list[Candidate]:
 def dgnn(scout: Scout, work: float) -> list[Candidate]:
     """The paper's evolution, in free run, with Levenberg-Marquardt as its local search."""
     shared = scout.stage.shared
-    host = DGNN(kinds=(EITHER,) * (2 + min(shared["outputs"], 3)), feedback=True, **shared)
+    host = DGNN(
+        kinds=(EITHER,) * (2 + min(shared["outputs"], 3)), feedback=scout.may_feed_back, **shared
+    )
     trainings = work / scout.work(host, _LAMARCKIAN_ITERATIONS)
     if trainings < _FEWEST_TRAININGS and not scout.insists:
         return []
@@ -130,7 +139,7 @@ def dgnn(scout: Scout, work: float) -> list[Candidate]:
     evolution = generations(host, algorithm, improve, int(scout.random.integers(2**31)))
     for _ in itertools.islice(evolution, max(round(trainings / pop_size), 2)):
         pass
-    return found
+    return [replace(candidate, line=found[0].line) for candidate in found]
 
 
 class Family(NamedTuple):

@@ -10,13 +10,13 @@ from jaxevo.models.identification.efforts import Effort
 from jaxevo.models.identification.linear_stage import Stage
 from jaxevo.models.identification.race import affordable, iterations_within
 from jaxevo.models.training.windows import held_out_samples
-from jaxevo.models.training.workshop import Candidate, Workshop
+from jaxevo.models.training.workshop import Candidate, Workshop, varied
 
 _REFITTING, _BLOCKS, _PROBE_SAMPLES, _PROBE_PIECES = 30, 8, 4096, 24
 _MEMBERS, _COMMITTEE_WITHIN = 6, 4.0
 # Shares of the least risk: always tolerated, and never.
 _TOLERATED, _EXACT = (0.04, 0.2), 1e-11
-_HUGE = 1e100
+_HUGE, _PULSE = 1e100, 0.2
 _SMALLER, _BEYOND_RANGE, _SHORT_VALIDATION = 0.7, 0.5, 1000
 
 
@@ -87,16 +87,17 @@ def hold_finals(
         return replace(Finalist.of(*pair, stage), response=response)
 
     finalists = list(on_every_core(finalist, zip(entrants, refitted, strict=True)))
-    least = min(one.error for one in finalists)
-    committee = [one for one in finalists if one.error <= _COMMITTEE_WITHIN * least]
+    # Among so many candidates the very best were partly lucky, so the third sets the standard.
+    least = max(sorted(one.error for one in finalists[1:] or finalists)[:3])
+    # An integrator sums small drifts of the plant, so sound models lie further apart.
+    within = _COMMITTEE_WITHIN ** (2 if "integrators" in stage.shared else 1)
+    committee = [one for one in finalists if one.error <= within * least]
     median = np.median([one.response for one in committee], axis=0)
 
     # Beyond the outputs' range the probe is no usual input, and a long validation needs no probe.
     y, margin = shop.windows.y, _BEYOND_RANGE
     is_usual = (median > y.min(axis=(0, 1)) - margin) & (median < y.max(axis=(0, 1)) + margin)
     is_usual[: len(probe) // 20] = False
-    # Under a made-up input, an integrator wanders off.
-    is_usual &= np.equal(stage.shared.get("integrators", 0), 0)
     weight = 1 / (1 + len(finalists[0].errors) / _SHORT_VALIDATION) / max(is_usual.sum(), 1)
 
     def judged(members: Sequence[Finalist]) -> Finalist:
@@ -114,19 +115,27 @@ def hold_finals(
 
 
 def _interleaved(ranked: Sequence[Candidate], leaders: int) -> list[Candidate]:
-    """The leaders, and among them the best of ever smaller sizes and of each family."""
+    """The leaders of different lines, and among them the best of ever smaller sizes and of each family."""
     others, size = dict[str | int, Candidate](), np.inf
     for candidate in ranked:
         others.setdefault(candidate.family, candidate)
         if candidate.size < _SMALLER * size:
             size, others[candidate.size] = candidate.size, candidate
     order = {candidate: 2 * i + 1.5 for i, candidate in enumerate(others.values())}
-    order |= {c: min(i, order.get(c, i)) for i, c in enumerate(ranked[:leaders])}
+    order |= {c: min(i, order.get(c, i)) for i, c in enumerate(varied(ranked, 1)[:leaders])}
     return sorted(order, key=order.__getitem__)
 
 
 def _probe(stage: Stage, random: np.random.Generator) -> np.ndarray:
-    """The inputs backwards, then pieces of them in a random order."""
+    """The inputs backwards, then pieces of them in a random order.
+
+    Those would send an integrator far away, so it gets the inputs with random pulses that cancel.
+    """
+    if "integrators" in stage.shared:
+        _, start, stop = stage.spans[0]
+        u = stage.shop.windows.u[0, : stop - start]
+        heights = random.normal(0, _PULSE, (_PROBE_PIECES, 1, u.shape[1])) * [[1], [-1]]
+        return u + heights.reshape(-1, u.shape[1])[np.arange(len(u)) * 2 * _PROBE_PIECES // len(u)]
     u = np.concatenate([u for u, _ in stage.pairs])
     length = min(len(u), _PROBE_SAMPLES)
     starts = random.integers(len(u), size=_PROBE_PIECES)

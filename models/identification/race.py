@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from jaxevo.models.identification.efforts import Effort
-from jaxevo.models.training.workshop import Candidate, Workshop, best_first
+from jaxevo.models.training.workshop import Candidate, Workshop, best_first, varied
 
 _DECAYS, _DECAYS_FOR_LONG_RECORDS = (0.01, 1.0, 10.0, 100.0), (0.1,)
 _FEWEST_ITERATIONS, _LONG_RECORD = 5, 30_000
@@ -17,16 +17,18 @@ def race(
     leaders = best_first(scouted)
     is_long = len(shop.windows) * shop.windows.length > _LONG_RECORD
     decays = _DECAYS_FOR_LONG_RECORDS if is_long else _DECAYS
-    variants = [c.tuned(decay=decay) for c in leaders[: 4 * effort.finalists] for decay in decays]
+    variants = [
+        c.tuned(decay=decay) for c in varied(leaders, 2)[: 4 * effort.finalists] for decay in decays
+    ]
     first = max(shop.windows.length * leaders[0].seen, 4096)
     tuned = _round(shop, variants, 40, first, 0.35 * work)
     # A whitened fit may have found the right valley and still leave slow errors.
-    both = [(c, c.tuned(whitening=0))[: 1 + bool(c.fit.whitening)] for c in tuned]
+    both = [(c, c.tuned(whitening=0))[: 1 + bool(c.fit.whitening)] for c in varied(tuned, 2)]
     longer = _round(
         shop, [c for pair in both for c in pair], effort.iterations // 4, 2 * first, 0.3 * work
     )
-    longest = _round(shop, longer, effort.iterations, 8 * first, 0.35 * work)
-    ranked = [*longest, *longer[len(longest) :], *tuned[len(longer) :], *leaders]
+    longest = _round(shop, varied(longer, 1), effort.iterations, 8 * first, 0.35 * work)
+    ranked = [*longest, *longer, *tuned, *leaders]
     # Errors on the same windows can be compared, whatever the round.
     return sorted(ranked, key=lambda candidate: (-candidate.seen, candidate.error))
 

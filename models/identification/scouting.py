@@ -49,6 +49,11 @@ class Scout:
         """How many windows the first round uses."""
         return self.stage.shop.windows_for(_SAMPLES * 2 ** max(self.effort.breadth - 1, 0))
 
+    @property
+    def may_feed_back(self) -> bool:
+        """Fed its own output, an integrator would no longer be one."""
+        return "integrators" not in self.stage.shared
+
     @functools.cached_property
     def whitenings(self) -> list[float]:
         """None; a usual one; and for very smooth errors, the one that the linear model's show."""

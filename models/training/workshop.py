@@ -2,8 +2,9 @@
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import jax
@@ -31,6 +32,7 @@ class Candidate:
 
     Attributes:
         seen: How many windows its errors refer to.
+        line: Shared by candidates that stem from one start or one search, and so err alike.
     """
 
     family: str
@@ -38,6 +40,7 @@ class Candidate:
     host: Network
     fit: Fit
     seen: int = 0
+    line: object = field(default_factory=object)
 
     @classmethod
     def of(
@@ -111,6 +114,15 @@ class Candidate:
         simulator = self.simulator()
         runs = [simulator.run(self.fit.states[i], windows.u[i]) for i in range(self.seen)]
         return windows.y[: self.seen] - np.stack(runs)
+
+
+def varied(candidates: Sequence[Candidate], most: int) -> list[Candidate]:
+    """Only the first `most` of each line."""
+    kept, counts = [], Counter[object]()
+    for candidate in candidates:
+        counts[candidate.line] += 1
+        kept += [candidate] * (counts[candidate.line] <= most)
+    return kept
 
 
 def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
