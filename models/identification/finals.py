@@ -115,7 +115,7 @@ def hold_finals(
 
 
 def _interleaved(ranked: Sequence[Candidate], leaders: int) -> list[Candidate]:
-    """The leaders of different lines, and among them the best of ever smaller sizes and of each family."""
+    """The leaders of different lines, with the best of ever smaller sizes and of each family."""
     others, size = dict[str | int, Candidate](), np.inf
     for candidate in ranked:
         others.setdefault(candidate.family, candidate)
