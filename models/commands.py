@@ -40,13 +40,15 @@ def identify(
     _check_destination(out, [*files, test], overwrite)
     cache.keep_compiled_code()
     reading: dict[str, Any] = {"time": _time(time), "decimal": decimal, "sheet": sheet}
-    data = models.read_records(files, _names(inputs), _names(outputs), **reading)
+    data = models.read_records(
+        files, _names(inputs), _names(outputs), sample_time=sample_time, **reading
+    )
     unseen = None
     if test:
         unseen = models.read_records(
             test, data.inputs, data.outputs, sample_time=data.sample_time, **reading
         )
-    model = models.identify(data, sample_time=sample_time, **settings)
+    model = models.identify(data, **settings)
     model.save(out, overwrite)
     _print_model(model)
     if unseen:

@@ -54,6 +54,7 @@ FORMS = {
     ),
     "title": text("Rig 3, März; exported", "Rate,2", "", HEADER, *LINES).encode("cp1252"),
     "units": text(HEADER, "s,l/s,mm", *LINES),
+    "dashes for units": text(HEADER, ",-,-", *LINES),
     "units in the names": text("Time [s],Flow (l/s),Level (mm)", *LINES),
     "letter case and spaces": text(" TIME , Flow , LEVEL", *LINES),
     "empty rows and a footer": text(HEADER, *LINES[:9], "", ",,", *LINES[9:], "End of log"),
@@ -95,6 +96,11 @@ def test_dates_in_any_spelling_across_midnight(form, tmp_path):
     assert_clean(read(tmp_path, TABLE.assign(time=moments.strftime(form)).to_csv(index=False)), 60)
 
 
+def test_a_last_row_without_its_output_is_no_footer(tmp_path):
+    (record,) = read(tmp_path, text("flow,level", "1,2", "3,4", "-0.5,")).records
+    assert record.u[:, 0].tolist() == [1, 3, -0.5]
+
+
 def test_a_temperature_called_t_is_no_time(tmp_path):
     table = TABLE.drop(columns="time").assign(T=20 + RANDOM.normal(size=60).round(1))
     assert_clean(read(tmp_path, table.to_csv(index=False)), None)
@@ -112,13 +118,15 @@ def test_a_temperature_called_t_is_no_time(tmp_path):
         (text(HEADER, *LINES[:4], "2,inf,1", *LINES[5:]), "line 6: 'inf' in column flow"),
         (text(HEADER, *LINES[:4], ",1,1", *LINES[5:]), "line 6.*not a time stamp"),
         (text(HEADER, *LINES[:4], "1.5,1,1", *LINES[5:]), "line 6: the time stamp repeats"),
+        (text(HEADER, *LINES[:4], "2,0,5,1200", *LINES[5:]), "line 6 has more numbers"),
+        (text(HEADER, *LINES * 5, "2,0,5,1200"), "line 302 has more numbers"),
         (text(HEADER, *LINES, *LINES), "line 62: the time stamp goes back"),
         (
             text("flow\tlevel", *(f"{i},250\t1,{i}25" for i in range(1, 9))),
             "line 2.*decimal mark is unclear",
         ),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_bad_files_are_refused_with_the_cause(content, message, tmp_path):
     with pytest.raises(je.UsageError, match=message):

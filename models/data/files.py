@@ -13,7 +13,7 @@ from jaxevo.errors import UsageError, look_up
 from jaxevo.models.data.grids import HEAD_ROWS, table_in
 from jaxevo.models.data.numbers import DECIMAL_MARKS
 
-LARGEST_FILE = 4 * 10**9
+LARGEST_FILE = 2 * 10**9
 _SNIFFED_LINES, _DELIMITERS = 40, [",", ";", "\t", "|", " "]
 
 
@@ -59,7 +59,7 @@ def _text(file: Path, wanted: Sequence[Any], decimal: str | None, **_: Any) -> p
     decoded = charset_normalizer.from_path(file).best()
     if decoded is None:
         raise UsageError("it is not text. Parquet, Excel and MAT files need their usual suffix.")
-    text = io.StringIO(str(decoded), newline=None)
+    text = io.TextIOWrapper(io.BytesIO(str(decoded).encode()), "utf-8")
     head = [line for _, line in zip(range(HEAD_ROWS + _SNIFFED_LINES), text, strict=False)]
     # Titles and comments would mislead the sniffer, so it sees later lines.
     sample = [line.strip(" ") for line in head if line.strip()][-_SNIFFED_LINES:]
@@ -80,7 +80,7 @@ def _text(file: Path, wanted: Sequence[Any], decimal: str | None, **_: Any) -> p
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    return table_in(grid, wanted, decimal, likely_decimal="," if delimiter == ";" else None)
+    return table_in(grid, wanted, decimal, delimiter)
 
 
 def _workbook(

@@ -1,5 +1,6 @@
 """Finding the table in a grid of text cells: its header, and where its samples begin."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,9 +18,12 @@ def table_in(
     grid: pd.DataFrame,
     wanted: Sequence[Any],
     decimal: str | None,
-    likely_decimal: str | None = None,
+    delimiter: str | None = None,
 ) -> pd.DataFrame:
-    """The samples in `grid`. Columns that hold nothing but numbers are converted."""
+    """The samples in `grid`. Columns that hold nothing but numbers are converted.
+
+    `delimiter` is that of a text file, where a stray one shifts the cells after it.
+    """
     grid = grid.fillna("").apply(lambda column: column.str.strip())
     grid.index = pd.RangeIndex(1, len(grid) + 1, name="line")
     is_filled = (grid != "").to_numpy(bool)
@@ -36,11 +40,22 @@ def table_in(
     if names and names[0] in ("#", "%") and not (body.iloc[:, -1] != "").any():
         names = [*names[1:], ""]
     names = [name.lstrip("#% ") if i == 0 else name for i, name in enumerate(names)]
-    mark = decimal or decimal_mark(body) or likely_decimal
+    if names and delimiter:
+        _refuse_long_rows(body, names)
+    mark = decimal or decimal_mark(body) or ("," if delimiter == ";" else None)
     table = body.apply(lambda column: parsed(column, mark))
     table.columns = [name or i for i, name in enumerate(names or [""] * grid.shape[1], 1)]
     is_unused = [isinstance(name, int) for name in table] & table.isna().all().to_numpy()
     return table.loc[:, ~is_unused]
+
+
+def _refuse_long_rows(body: pd.DataFrame, names: list[str]) -> None:
+    named = max((i + 1 for i, name in enumerate(names) if name), default=len(names))
+    if named < len(names) and (is_extra := looks_numeric(body.iloc[:, named])).any():
+        raise UsageError(
+            f"line {is_extra.idxmax()} has more numbers than the header has names, so its columns "
+            "are unclear. Name every column, and look for a stray separator."
+        )
 
 
 def _first_sample(grid: pd.DataFrame) -> int:
@@ -48,7 +63,9 @@ def _first_sample(grid: pd.DataFrame) -> int:
 
 
 def _is_footer(row: pd.Series) -> bool:
-    return bool((row.iloc[1:] == "").all() and len(row) > 1 and not row.iloc[0][:1].isdigit())
+    return bool(
+        (row.iloc[1:] == "").all() and len(row) > 1 and not re.match(r"[-+.,]*\d", row.iloc[0])
+    )
 
 
 def _cells(grid: pd.DataFrame, test: Any) -> np.ndarray:
@@ -76,7 +93,8 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
         if len(labels) > 1 and labels == [str(i) for i in range(len(labels))]:
             return 0, 1
         return None, int(np.argmax(is_number.any(axis=1) & (words == 0)))
-    is_units = ~is_number[:, is_signal].any(axis=1) & (words > 0)
+    has_unit = (words > 0) | (head == "-").to_numpy(bool).any(axis=1)
+    is_units = ~is_number[:, is_signal].any(axis=1) & has_unit
     first = header + 1
     while first < len(head) and is_units[first]:
         first += 1

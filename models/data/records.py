@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxevo.checks import real_number
 from jaxevo.errors import UsageError
 from jaxevo.models.data import columns
 from jaxevo.models.data.files import read_table
@@ -39,6 +40,10 @@ class Records:
     records: list[Record] = field(default_factory=list)
     sample_time: float | None = None
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.sample_time is not None:
+            self.sample_time = real_number("sample_time", self.sample_time, 1e-300)
 
     def note(self, text: str) -> None:
         self.notes.append(text)

@@ -1,11 +1,12 @@
 """`identify`."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from jaxevo.checks import real_number, whole_number
+from jaxevo.checks import whole_number
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core, without_lapack_threads
 from jaxevo.errors import UsageError, look_up
 from jaxevo.models.data.conversion import Conversion
@@ -65,8 +66,6 @@ def identify(
     look_up("family", family, dict.fromkeys(["auto", "linear", *FAMILIES]))
     amount, seed = look_up("effort", effort, EFFORTS), whole_number("seed", seed, 0, 2**63)
     decimate = whole_number("decimate", decimate)
-    if sample_time is not None:
-        sample_time = real_number("sample_time", sample_time, np.finfo(float).tiny)
     logged = _records(u, y, inputs, outputs, time, sample_time)
     data = replace(logged, records=[record.decimated(decimate) for record in logged.records])
     check_information(data)
@@ -79,16 +78,19 @@ def identify(
         without_lapack_threads(),
         progress_bar(work, progress, "Linear models") as move,
     ):
-        leader = Leader(move)
-        try:
-            stage, front, chosen = _search(data, decimate, family, amount, work, seed, leader)
-        except KeyboardInterrupt:
-            if leader.stage is None:
-                raise
-            stage, front, chosen = leader.so_far()
+        leader, outcome = Leader(move), None
+        # The search may be interrupted, and so may the packing of its result.
+        with contextlib.suppress(KeyboardInterrupt):
+            outcome = _search(data, decimate, family, amount, work, seed, leader)
+            return _packed(*outcome, data, flat, about)
+        if outcome is None:
+            outcome, about["interrupted"] = leader.so_far(), True
             data.note("The search was interrupted. This is the best model so far.")
-            about["interrupted"] = True
-        models = list(on_every_core(lambda one: model_of(one, stage, data, flat, about), front))
+        return _packed(*outcome, data, flat, about)
+
+
+def _packed(stage: Stage, front: list[Finalist], chosen: Finalist, *context: Any) -> Model:
+    models = list(on_every_core(lambda one: model_of(one, stage, *context), front))
     return models[front.index(chosen)].among(models)
 
 

@@ -38,8 +38,9 @@ class Leader:
         self.stage, self._linear, self._best = stage, stage.baseline, stage.baseline
 
     def so_far(self) -> tuple[Stage, list[Finalist], Finalist]:
-        assert self.stage is not None
-        assert self._best is not None
+        """The linear model and the best one. Before there is any, the interruption goes on."""
+        if self.stage is None or self._best is None:
+            raise KeyboardInterrupt
         kept = dict.fromkeys([self._linear or self._best, self._best])
         front = [Finalist.of(candidate, candidate, self.stage) for candidate in kept]
         return self.stage, front, front[-1]
