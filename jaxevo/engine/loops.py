@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax import lax
+from jax import numpy as jnp
+from jax.core import eval_jaxpr
 from jax.experimental.scheduling_groups import xla_metadata_call
 
 from jaxevo.engine.backend import local_devices, on_cpu
@@ -18,12 +21,34 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Any) -> tu
     Otherwise each operation of the body is dispatched on its own, which costs more than it does.
     """
 
-    def loop(carry: Any, xs: Any) -> Any:
+    def loop() -> Any:
         return lax.scan(lambda carry, x: step(carry, x), carry, xs)  # a cell cannot be hashed
 
     if not on_cpu():
-        return loop(carry, xs)
-    return xla_metadata_call(loop, xla_cpu_small_call="true", inlineable="false")(carry, xs)
+        return loop()
+    traced, shapes = jax.make_jaxpr(loop, return_shape=True)()
+    results = _as_one_kernel(traced.jaxpr, list(traced.consts))
+    return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _as_one_kernel(jaxpr: Any, arrays: list[Any]) -> list[Any]:
+    """XLA aborts on a kernel with an argument that it does not read, so this one reads each."""
+
+    def kernel(filled: list[Any]) -> Any:
+        given = iter(filled)
+        own = [next(given) if np.size(a) else np.zeros(a.shape, a.dtype) for a in arrays]
+        firsts = [jnp.ravel(array)[0].astype(np.float32) for array in filled]
+        return eval_jaxpr(jaxpr, own), sum(firsts, jnp.float32(0))
+
+    call = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
+    return lax.optimization_barrier(call([array for array in arrays if np.size(array)]))[0]
+
+
+@_as_one_kernel.defjvp
+def _differentiated(jaxpr: Any, primals: Any, tangents: Any) -> Any:
+    # The kernels that differentiation would derive could leave arguments unread.
+    return jax.jvp(lambda arrays: eval_jaxpr(jaxpr, arrays), primals, tangents)
 
 
 def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
