@@ -97,7 +97,11 @@ def contraction(free: Array) -> Array:
     """
     identity, upper, lower = jnp.eye(len(free), dtype=free.dtype), jnp.triu(free, 1), jnp.tril(free)
     generator = upper - upper.T + product(lower, lower.T) + _LEAST_DAMPING * identity
-    return jnp.linalg.solve(identity + generator, identity - generator)
+    # Elimination needs no pivoting here, and unlike LAPACK it takes a population at once.
+    both = jnp.concatenate([identity + generator, identity - generator], axis=1)
+    for k, unit in enumerate(np.eye(len(free), dtype=free.dtype)):
+        both -= (both[:, k] - unit)[:, None] * (both[k] / both[k, k])[None]
+    return both[:, len(free) :]
 
 
 def free_form(matrix: np.ndarray) -> np.ndarray:

@@ -125,7 +125,8 @@ def _iterate(network: Network, windows: Windows, count: Any, samples: list[Array
     curvature = product(chain.T, product(normal[:-1, :-1], chain))
     slope = product(normal[-1, :-1], chain) + fit.decay * noise * offset
     ridges = (damping * _DAMPINGS + fit.decay * noise)[:, None, None] * jnp.eye(len(slope))
-    steps = jax.vmap(lambda ridge: -cho_solve(cho_factor(curvature + ridge), slope))(ridges)
+    # One by one: batched LAPACK calls wait for XLA's threads, and two at once can deadlock.
+    steps = jnp.stack([-cho_solve(cho_factor(curvature + ridge), slope) for ridge in ridges])
     steps = jnp.nan_to_num(steps)[_DAMPING_OF_TRIAL]
 
     moves = jnp.concatenate([product(chain, steps.T), jnp.ones((1, len(steps)))]) * _LENGTH_OF_TRIAL
