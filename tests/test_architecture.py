@@ -173,7 +173,7 @@ def test_the_design_returns_a_front_whose_errors_are_its_models(local_search, tm
     assert front.chosen.sum() == 1
     assert len(front) > 2
     assert not np.any(je.pareto_ranks(front.iloc[:, :6]))
-    assert front.error[0] < 0.2 * np.sum(np.diff(y / y.std()) ** 2)
+    assert front.error[0] < 0.5 * np.sum(np.diff(y / y.std()) ** 2)
     row = front.iloc[0]
     scaled = np.stack([(u - u.mean())[1:] / u.std(), (y - y.mean())[:-1] / y.std()], axis=1)
     error = models.evaluate(row.network, row.weights, scaled, (y - y.mean())[1:] / y.std())

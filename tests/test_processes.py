@@ -104,6 +104,8 @@ def sweep_with_frequent_saves(folder, devices, cache, is_working, signal_number=
     jax.config.update("jax_num_cpu_devices", devices)
     jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # A shell's background job starts with interrupts ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal_number is None:
         executor.CHECKPOINT_SECONDS = store.FLUSH_SECONDS = 0.01
     worker._CALL_SECONDS["cpu"] = 0.002

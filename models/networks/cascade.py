@@ -19,7 +19,7 @@ class Cascade(Network, kw_only=True):
         order: The order of all filters.
 
     >>> Cascade(units=3).size
-    42
+    38
     """
 
     units: int = 3
