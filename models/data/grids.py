@@ -85,8 +85,9 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
     named = _cells(head, lambda cells: cells.str.lower().isin(asked)).sum(axis=1)
 
     header = int(np.argmax(named if named.any() else words))
-    is_whole = is_number[:, is_signal].all(axis=1)
-    follows_samples = is_whole[:header].sum() > _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS
+    follows_samples = (
+        is_number[:header, is_signal].all(axis=1).sum() > _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS
+    )
     if not named.any() and (2 * words[header] < max(is_signal.sum(), 1) or follows_samples):
         # pandas writes the labels 0, 1, ... as a header.
         labels = [cell for cell in head.iloc[0] if cell]

@@ -20,7 +20,9 @@ def find_delays(records: Sequence[Pair]) -> np.ndarray:
     """
     inputs = records[0][0].shape[1]
     reach = min(LONGEST_DELAY, max(len(u) for u, _ in records) // 8)
-    signals = [np.hstack([u, filled(y), np.isnan(y).any(axis=1)[:, None]]) for u, y in records]
+    signals = [
+        np.hstack([u, filled(y), np.isnan(y).any(axis=1, keepdims=True)]) for u, y in records
+    ]
     # Newest first.
     lags = snippets(signals, reach + _OUTPUT_LAGS + 1, _ROWS)[:, ::-1]
     lags = lags[lags[:, 0, -1] == 0, :, :-1]

@@ -44,10 +44,9 @@ def recurrent(scout: Scout, work: float) -> list[Candidate]:
     # Spurious slow modes can raise the baseline's order, so the lowest fair ones are tried too.
     ceiling = _FAIR * stage.baseline.error
     low = [order for order in orders if order < near[0] and stage.linear[order].error < ceiling][:2]
-    groups = [
-        [(low[:1] + near, (2, 4, 6))],
-        [(low, (2, 4, 6)), (near, (2, 4, 6)), (near[1:] + far[:1], (10,)), (far, (4, 6))],
-    ][scout.effort.breadth > 0]
+    groups: list[tuple[list[int], tuple[int, ...]]] = [(low[:1] + near, (2, 4, 6))]
+    if scout.effort.breadth:
+        groups = [(low, (2, 4, 6)), (near, (2, 4, 6)), (near[1:] + far[:1], (10,)), (far, (4, 6))]
     groups += [(near[1:] + far[-1:], (18,))] * (scout.effort.breadth > 1)
     recipes = []
     for orders, sizes in groups:
