@@ -50,10 +50,12 @@ def jax_sysid(seed: int) -> Iterator[Fit]:
     import jax
     from jax_sysid.models import Model
 
-    def advance(x: np.ndarray, u: np.ndarray, p: list[np.ndarray]) -> np.ndarray:
+    def advance(x: np.ndarray, u: np.ndarray, params: list[np.ndarray]) -> np.ndarray:
+        p = params
         return p[0] @ x + p[1] @ u + p[2] @ jax.nn.swish(p[3] @ x + p[4] @ u + p[5]) + p[6]
 
-    def measure(x: np.ndarray, u: np.ndarray, p: list[np.ndarray]) -> np.ndarray:
+    def measure(x: np.ndarray, u: np.ndarray, params: list[np.ndarray]) -> np.ndarray:
+        p = params
         return p[7] @ x + p[8] @ u + p[9] @ jax.nn.swish(p[10] @ x + p[11] @ u + p[12]) + p[13]
 
     for states in (2, 4):
