@@ -137,12 +137,13 @@ def graph_searches(quick: bool) -> None:
     searches |= {
         f"A*, {costs} costs": {"costs": costs} for costs in ("book", "linear", "logarithmic")
     }
+    searches["A*, book costs"] |= {} if quick else {"budget": 558}
     rows, common = (
         [],
-        {"bias": False, "output": "tanh", "budget": 5 if quick else 558, "tolerance": 0},
+        {"bias": False, "output": "tanh", "budget": 5 if quick else 120, "tolerance": 0},
     )
     for name, settings in list(searches.items())[:: 4 if quick else 1]:
-        found = models.search_dmlp(u, y, validation=validation, **common, **settings)
+        found = models.search_dmlp(u, y, validation=validation, **common | settings)
         path = found.tested.iloc[found.path].drop(columns="network")
         if name in ("tabu, list of 3", "tabu, list of 10", "A*, book costs"):
             print_table(
