@@ -59,10 +59,13 @@ def test_filters_are_stable_whatever_their_weights(poles):
 
 @given(st.integers(0, 1000), st.floats(0.01, 30))
 def test_the_state_matrix_is_a_contraction_and_has_an_inverse_form(seed, size):
+    free = size * np.random.default_rng(seed).normal(size=(3, 3))
+    # The inverse raises the damping to 2e-6 of its largest, which moves A up to twice as far.
+    tolerance = 4e-6 * np.linalg.norm(np.tril(free), 2) ** 2 + 1e-8
     with jax.enable_x64(True):
-        matrix = np.asarray(contraction(size * np.random.default_rng(seed).normal(size=(3, 3))))
+        matrix = np.asarray(contraction(free))
         assert np.linalg.norm(matrix, 2) < 1
-        np.testing.assert_allclose(contraction(free_form(matrix)), matrix, atol=2e-3)
+        np.testing.assert_allclose(contraction(free_form(matrix)), matrix, atol=tolerance)
 
 
 @pytest.mark.parametrize(
