@@ -3,6 +3,7 @@ from . import models as models
 from . import operators as operators
 from . import problems as problems
 from . import search as search
+from . import trees as trees
 from .algorithms.evolution import Evolution as Evolution
 from .analysis import plots as plots
 from .analysis.comparison import compare as compare

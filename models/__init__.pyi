@@ -9,6 +9,8 @@ from .architecture.reduction import reduce_network as reduce_network
 from .data.files import read_table as read_table
 from .data.records import DataWarning as DataWarning
 from .data.records import read_records as read_records
+from .equations.regressor import SymbolicRegressor as SymbolicRegressor
+from .equations.sweeping import EquationSearch as EquationSearch
 from .identification.api import identify as identify
 from .model import Model as Model
 from .model import load as load

@@ -1,4 +1,4 @@
-"""The options of `jaxevo identify`, `simulate`, `show` and `plant`. Nothing heavy loads here."""
+"""The options of the commands for models. Nothing heavy loads here."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -29,7 +29,7 @@ def identify(
     outputs: Annotated[str, _option("Likewise, such as h1,h2.", "LIST")],
     out: Annotated[Path, _option("The model's file. Its plots are written beside it.")],
     family: Annotated[
-        str, typer.Option(help="auto, linear, recurrent, dmlp, cascade or dgnn.")
+        str, typer.Option(help="auto, linear, narx, state-space, recurrent, dmlp, cascade or dgnn.")
     ] = "auto",
     effort: Annotated[str, typer.Option(help="quick, normal or thorough.")] = "normal",
     test: Annotated[Path | None, _option("A log that is only scored, never fitted.")] = None,
@@ -37,6 +37,10 @@ def identify(
     time: Time = None,
     sample_time: Annotated[float | None, _option("For logs without time stamps.")] = None,
     decimate: Annotated[int, typer.Option(help="Filter, and model every n-th sample.")] = 1,
+    functions: Annotated[
+        str | None, _option("What equations are made of, such as '+,*,/,sqrt'.", "LIST")
+    ] = None,
+    lags: Annotated[int | None, _option("How far back a NARX equation may look.")] = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
     overwrite: Overwrite = False,
@@ -79,6 +83,7 @@ def show(
     model: ModelFile,
     pick: Annotated[int | None, _option("Take this point of the front instead.")] = None,
     out: Annotated[Path | None, _option("Save that model here, and draw it.")] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Give equations in LaTeX.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Describe a model and the simpler and larger ones that were found with it."""
@@ -86,6 +91,19 @@ def show(
     from jaxevo.models import commands
 
     commands.show(**options)
+
+
+def export(
+    model: ModelFile,
+    out: Annotated[Path, _option("NAME.py for NumPy, or NAME.c for C99.")],
+    pick: Annotated[int | None, _option("Take this point of the front instead.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a model as code that runs without jaxevo."""
+    options = locals()
+    from jaxevo.models import commands
+
+    commands.export(**options)
 
 
 def plant(
@@ -108,4 +126,4 @@ def plant(
     commands.plant(**options)
 
 
-COMMANDS = (identify, simulate, show, plant)
+COMMANDS = (identify, simulate, show, export, plant)

@@ -19,6 +19,7 @@ from jaxevo.files import refuse_existing, write_new
 from jaxevo.models import scores
 from jaxevo.models.data import columns
 from jaxevo.models.data.records import Records
+from jaxevo.models.equations.networks import Evolved
 from jaxevo.models.model import WARM_UP, Model
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -112,16 +113,27 @@ def simulate(
         typer.echo(f"Wrote {' and '.join(written)}.")
 
 
-def show(model: Path, pick: int | None, out: Path | None, overwrite: bool) -> None:
-    loaded = models.load(model)
-    loaded = loaded if pick is None else loaded.pick(pick)
-    _print_model(loaded)
+def show(model: Path, pick: int | None, out: Path | None, latex: bool, overwrite: bool) -> None:
+    loaded = _picked(model, pick)
+    _print_model(loaded, latex)
     for note in loaded.notes:
         typer.echo(f"Note: {note}")
     if out:
         loaded.save(out, overwrite)
         _save_figure(loaded.draw(), _beside(out, "structure"))
         typer.echo(f"Wrote {out} and {_beside(out, 'structure')}.")
+
+
+def export(model: Path, out: Path, pick: int | None, overwrite: bool) -> None:
+    _check_destination(out, [model], overwrite=True)
+    cache.keep_compiled_code()
+    _picked(model, pick).export(out, overwrite)
+    typer.echo(f"Wrote {out}.")
+
+
+def _picked(model: Path, pick: int | None) -> Model:
+    loaded = models.load(model)
+    return loaded if pick is None else loaded.pick(pick)
 
 
 def plant(name: str, out: Path, overwrite: bool, **settings: Any) -> None:
@@ -175,8 +187,10 @@ def _save_figure(figure: Any, path: Path) -> None:
     write_new(path, picture.getvalue(), overwrite=True)
 
 
-def _print_model(model: Model) -> None:
+def _print_model(model: Model, latex: bool = False) -> None:
     typer.echo(f"{model.describe()}\n")
+    if latex or isinstance(model.network, Evolved):
+        typer.echo(f"{model.equations().latex if latex else model.equations()}\n")
     if len(front := model.front) > 1:
         front["chosen"] = np.where(front["chosen"], "*", "")
         front["risk"] = front["risk"].map("{:.2%}".format)

@@ -10,6 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from jaxevo.analysis.plots.canvas import drawing, spans_decades, use_log_scale
+from jaxevo.analysis.plots.trees import draw_trees, leaf_count
+from jaxevo.models.equations.formulas import labelled_trees
+from jaxevo.models.equations.networks import Evolved
 from jaxevo.models.networks import DGNN, MLP, Cascade, Ensemble, Network, Recurrent
 from jaxevo.models.networks.dgnn import GAUSSIAN
 
@@ -93,11 +96,15 @@ def _ensemble(network: Ensemble, params: dict[str, np.ndarray]) -> Wiring:
 
 def draw_model(model: "Model") -> Figure:
     has_front = len(model.alternatives) > 1
-    with drawing(7 + 5 * has_front, 4.8) as figure:
-        panels = figure.subplots(
-            1, 1 + has_front, squeeze=False, width_ratios=[7, 5][: 1 + has_front]
-        )[0]
-        _draw_network(panels[0], model)
+    trees = labelled_trees(model) if isinstance(model.network, Evolved) else None
+    widths = [min(max(7, 0.4 * leaf_count(trees[0])), 40) if trees else 7, 5][: 1 + has_front]
+    with drawing(sum(widths), 4.8) as figure:
+        panels = figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
+        if trees:
+            draw_trees(panels[0], *trees)
+            panels[0].set_title("Gains are those between scaled signals", fontsize="medium")
+        else:
+            _draw_network(panels[0], model)
         if has_front:
             _draw_front(panels[1], model)
     return figure

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from scipy.signal import StateSpace
 
+    from jaxevo.models.equations.formulas import Equations
+
 FORMAT_VERSION, WARM_UP = 1, 50
 
 
@@ -161,6 +163,18 @@ class Model:
         from jaxevo.models.drawing import draw_model
 
         return draw_model(self)
+
+    def equations(self, digits: int = 12) -> "Equations":
+        """An evolved model's equations, with numbers of so many digits: text, LaTeX and SymPy."""
+        from jaxevo.models.equations.formulas import equations_of
+
+        return equations_of(self, digits)
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes the model as a file that runs without jaxevo: NumPy for .py, and C99 for .c."""
+        from jaxevo.models.export.writing import export
+
+        export(self, path, overwrite)
 
     def initial_state(self, u: Any, y_init: Any = None) -> State:
         """The state from which `step` repeats `simulate(u, y_init)`. One row of `u` is enough."""

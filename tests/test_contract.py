@@ -10,6 +10,7 @@ from jaxevo.algorithms import ALGORITHMS
 from jaxevo.engine import driver
 from jaxevo.problems import from_function
 
+ON_VECTORS = [name for name in ALGORITHMS if name != "gp"]
 # With its default radius, local selection explores and hardly climbs.
 SETTINGS = {"esss-ls": {"radius": 1.0}, "esss-als": {"radius": 8.0}}
 
@@ -26,7 +27,7 @@ def run_many(algorithm, problem, keys, budget):
     return jax.vmap(lambda key: je.run(algorithm, problem, key, budget=budget).result)(keys)
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", ON_VECTORS)
 def test_contract(name, x64, compilations):
     algorithm = ALGORITHMS[name](**SETTINGS.get(name, {}))
     keys = jax.random.split(jax.random.key(0), 8)
@@ -57,7 +58,7 @@ def test_contract(name, x64, compilations):
     assert not compilations
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", ON_VECTORS)
 def test_constraints_on_a_moving_landscape_with_one_coordinate(name):
     """Traced only, so that every combination is checked for little time."""
     problem = from_function(

@@ -39,7 +39,7 @@ def _timed(algorithm: str, runs: int, **settings: Any) -> tuple[float, float]:
 
 def every_algorithm(quick: bool) -> None:
     rows: list[dict[str, Any]] = []
-    names = [name for name in je.algorithms.ALGORITHMS if name != "evosax"]
+    names = [name for name in je.algorithms.ALGORITHMS if name not in ("evosax", "gp")]
     for name in names[:2] if quick else names:
         is_sized = name not in ONE_POINT and "pop_size" in keywords(je.algorithms.ALGORITHMS[name])
         rate, compiling = _timed(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from jaxevo.algorithms.covariance import cma_es
 from jaxevo.algorithms.evosax_adapter import evosax
-from jaxevo.algorithms.genetic import gesa, sga
+from jaxevo.algorithms.genetic import gesa, gp, sga
 from jaxevo.algorithms.gradient_estimates import salomon, stochastic_b
 from jaxevo.algorithms.islands import islands
 from jaxevo.algorithms.multi_objective import goal_ga, nsga2
@@ -39,7 +39,7 @@ _SOFT = (
     esss_dof,
     esss_dof_star,
 )
-_CLASSICAL = (cep, ceps, fep, feps, es, sga, gesa)
+_CLASSICAL = (cep, ceps, fep, feps, es, sga, gesa, gp)
 _ONE_POINT = (stochastic_a, stochastic_b, stochastic_c, ars, salomon, annealing)
 
 ALGORITHMS: dict[str, Callable[..., Algorithm]] = {

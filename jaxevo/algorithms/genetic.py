@@ -1,4 +1,4 @@
-"""Genetic algorithms on bit strings. Real vectors are encoded across the problem's domain."""
+"""Genetic algorithms on bit strings, which also encode real vectors, and on trees."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from jaxevo.algorithms.evolution import Evolution
 from jaxevo.algorithms.soft_selection import esss
 from jaxevo.checks import flag, whole_number
 from jaxevo.engine.schedules import rate
+from jaxevo.errors import look_up
 from jaxevo.operators.bit_strings import (
     MOST_BITS,
     BinaryCode,
@@ -13,6 +14,8 @@ from jaxevo.operators.bit_strings import (
     OnePointCrossover,
     VaryingBitFlip,
 )
+from jaxevo.trees.niches import SizeNiches
+from jaxevo.trees.variation import MUTATIONS, SubtreeCrossover, TreeMutation
 
 
 def sga(
@@ -74,6 +77,42 @@ def gesa(
     )
     algorithm = sga(pop_size=pop_size, bits=bits, gray=gray, fitness=fitness, elitism=elitism)
     return algorithm.replace(recombination=(), mutation=(flips, _code(bits, gray)))
+
+
+def gp(
+    *,
+    pop_size: int = 256,
+    crossover_rate: Any = 0.4,
+    mutation_rate: Any = 0.8,
+    tree_mutation: str = "all",
+    tournament_size: int = 3,
+    elitism: int | None = None,
+) -> Evolution:
+    """Genetic programming, for a problem of trees (Obuchowicz 2003, sections 1.2.2 and 6.4.2).
+
+    Args:
+        pop_size: The number of individuals.
+        crossover_rate: The probability that a pair exchanges subtrees of a tree (theta_c).
+        mutation_rate: The probability that a tree mutates (theta_m).
+        tree_mutation: "all", or one kind. The book has "subtree".
+        tournament_size: How many compete for each place as a parent.
+        elitism: How many of the best parents compete with the offspring. By default all do, but
+            only with those of their own size.
+    """
+    kinds = {name: tuple(float(name == other) for other in MUTATIONS) for name in MUTATIONS}
+    odds = look_up("tree_mutation", tree_mutation, {"all": TreeMutation().kinds, **kinds})
+    algorithm = esss(
+        pop_size=pop_size,
+        selection="tournament",
+        tournament_size=tournament_size,
+        elitism=elitism or 0,
+    )
+    return algorithm.replace(
+        start="scatter",
+        survival=SizeNiches() if elitism is None else algorithm.survival,
+        recombination=SubtreeCrossover(rate("crossover_rate", crossover_rate, 0, 1)),
+        mutation=TreeMutation(rate("mutation_rate", mutation_rate, 0, 1), odds),
+    )
 
 
 def _code(bits: int, gray: bool) -> BinaryCode:

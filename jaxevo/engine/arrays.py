@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -14,6 +15,8 @@ from jaxevo.engine.backend import on_cpu
 # LLVM unrolls, and so vectorises, a reduction up to about this length.
 UNROLLED = 32
 _BLOCK = 8
+# XLA aborts on a barrier in a loop that is compiled as one kernel.
+IN_ONE_KERNEL = ContextVar("IN_ONE_KERNEL", default=False)
 
 
 def computed_once(tree: Any, *, on_gpu_too: bool = False) -> Any:
@@ -21,7 +24,8 @@ def computed_once(tree: Any, *, on_gpu_too: bool = False) -> Any:
 
     On a GPU that is mostly cheaper than a trip through memory, and XLA weighs the two itself.
     """
-    return lax.optimization_barrier(tree) if on_gpu_too or on_cpu() else tree
+    is_wanted = (on_gpu_too or on_cpu()) and not IN_ONE_KERNEL.get()
+    return lax.optimization_barrier(tree) if is_wanted else tree
 
 
 def take(tree: Any, indices: Array) -> Any:

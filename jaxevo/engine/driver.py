@@ -151,6 +151,7 @@ def start(task: Task, key: Array, world_key: Array) -> Run:
 
     # A loop needs this problem's optional columns in the population from the start.
     shapes = jax.eval_shape(Problem.__call__, problem, state.population.x, state.epoch, key)
+    shapes = shapes.replace(x=None)
     blank = jax.tree.map(lambda leaf: jnp.full(leaf.shape, np.nan, float_dtype()), shapes)
     state = state.replace(population=state.population.scored(blank, space))
 

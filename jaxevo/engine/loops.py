@@ -1,5 +1,6 @@
 """Long loops with small bodies, such as the simulation of a recurrence."""
 
+import contextvars
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from jax import numpy as jnp
 from jax.core import eval_jaxpr
 from jax.experimental.scheduling_groups import xla_metadata_call
 
+from jaxevo.engine.arrays import IN_ONE_KERNEL
 from jaxevo.engine.backend import local_devices, on_cpu
 from jaxevo.engine.layout import compiler_options
 
@@ -24,9 +26,11 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Any) -> tu
     def loop() -> Any:
         return lax.scan(lambda carry, x: step(carry, x), carry, xs)  # a cell cannot be hashed
 
-    if not on_cpu():
+    if not on_cpu() or IN_ONE_KERNEL.get():
         return loop()
-    traced, shapes = jax.make_jaxpr(loop, return_shape=True)()
+    context = contextvars.copy_context()
+    context.run(IN_ONE_KERNEL.set, True)
+    traced, shapes = context.run(jax.make_jaxpr(loop, return_shape=True))
     results = _as_one_kernel(traced.jaxpr, list(traced.consts))
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 

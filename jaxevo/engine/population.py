@@ -23,12 +23,14 @@ class Evaluation(struct.PyTreeNode):
         exact: The noise-free values of a noisy problem. They are reported, never selected on.
         proportional: `values` times a common factor, where `values` themselves may underflow.
         violation: By how much the constraints are broken; 0 where they hold.
+        x: The solutions that the values belong to, where evaluation improves them.
     """
 
     values: Number
     exact: Array | None = None
     proportional: Array | None = None
     violation: Number | None = None
+    x: PyTree = None
 
 
 class Population(struct.PyTreeNode):
@@ -147,7 +149,11 @@ class Population(struct.PyTreeNode):
             violation = jnp.nan_to_num(jnp.asarray(violation, score.dtype), nan=np.inf)
         exact = None if evaluation.exact is None else space.signed(evaluation.exact)
         scored = self.replace(
-            score=score, exact=exact, proportional=evaluation.proportional, violation=violation
+            x=self.x if evaluation.x is None else evaluation.x,
+            score=score,
+            exact=exact,
+            proportional=evaluation.proportional,
+            violation=violation,
         )
         return scored._without(
             ~scored.valid if self.alive is None else ~(scored.valid & self.alive)

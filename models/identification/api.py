@@ -9,12 +9,13 @@ import numpy as np
 from jaxevo.checks import whole_number
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core, without_lapack_threads
 from jaxevo.errors import UsageError, look_up
+from jaxevo.models.choice import EXACT, front_of, simplest
 from jaxevo.models.data.conversion import Conversion
 from jaxevo.models.data.excitation import check_information
 from jaxevo.models.data.records import Records, experiments, paired, read_records
 from jaxevo.models.identification.efforts import EFFORTS, Effort
 from jaxevo.models.identification.families import FAMILIES
-from jaxevo.models.identification.finals import Finalist, front_of, hold_finals, simplest
+from jaxevo.models.identification.finals import Finalist, hold_finals
 from jaxevo.models.identification.leader import Leader
 from jaxevo.models.identification.linear_stage import Stage, fit_linear
 from jaxevo.models.identification.packaging import model_of
@@ -23,11 +24,12 @@ from jaxevo.models.identification.scouting import Scout
 from jaxevo.models.model import Model
 from jaxevo.models.training.workshop import Candidate
 from jaxevo.progress import progress_bar
+from jaxevo.trees.functions import function_set
 
 # Shares of the work. The linear models seldom need theirs.
 _LINEAR, _SCOUTING, _RACING, _FINALS = 0.25, 0.4, 0.45, 0.15
 # A front leaves out models with so many times the risk of the linear one.
-_POINTLESS = 4
+_POINTLESS, _MOST_LAGS = 4, 50
 
 
 def identify(
@@ -42,6 +44,8 @@ def identify(
     time: Any = None,
     sample_time: float | None = None,
     decimate: int = 1,
+    functions: Any = None,
+    lags: int | None = None,
     progress: bool | None = None,
 ) -> Model:
     """A model of a plant that simulates well, from its logged inputs and outputs.
@@ -53,7 +57,7 @@ def identify(
             of arrays or DataFrames, one for each experiment. With `inputs` and `outputs`, whole
             tables or files instead. Or what `read_records` returned.
         y: The outputs, likewise. NaN marks a missing one.
-        family: "auto", "linear", or one kind of network.
+        family: "auto", "linear", "narx", "state-space", or one kind of network.
         effort: "quick", "normal" or "thorough".
         seed: The same seed gives the same model.
         inputs: The names or numbers of the input columns.
@@ -61,11 +65,19 @@ def identify(
         time: See `read_records`.
         sample_time: The time between rows, where the data have no time stamps.
         decimate: Models every so-many-th sample, after a low-pass filter.
+        functions: What evolved equations are made of: names, and JAX functions of your own.
+        lags: How far back a NARX model may look. By default that follows from the data.
         progress: Whether to show a bar. By default in terminals and notebooks.
     """
     look_up("family", family, dict.fromkeys(["auto", "linear", *FAMILIES]))
     amount, seed = look_up("effort", effort, EFFORTS), whole_number("seed", seed, 0, 2**63)
     decimate = whole_number("decimate", decimate)
+    choices = {
+        "functions": () if functions is None else function_set(functions),
+        "lags": lags if lags is None else whole_number("lags", lags, 1, _MOST_LAGS),
+    }
+    if any(choices.values()) and family not in ("auto", "narx", *["state-space"] * (not lags)):
+        raise UsageError(f"The family {family} takes no {'lags' if lags else 'functions'}.")
     logged = _records(u, y, inputs, outputs, time, sample_time)
     data = replace(logged, records=[record.decimated(decimate) for record in logged.records])
     check_information(data)
@@ -81,7 +93,7 @@ def identify(
         leader, outcome = Leader(move), None
         # The search may be interrupted, and so may the packing of its result.
         with contextlib.suppress(KeyboardInterrupt):
-            outcome = _search(data, decimate, family, amount, work, seed, leader)
+            outcome = _search(data, decimate, family, amount, work, seed, leader, choices)
             return _packed(*outcome, data, flat, about)
         if outcome is None:
             outcome, about["interrupted"] = leader.so_far(), True
@@ -112,10 +124,13 @@ def _search(
     work: float,
     seed: int,
     leader: Leader,
+    choices: dict[str, Any],
 ) -> tuple[Stage, list[Finalist], Finalist]:
     random = np.random.default_rng(seed)
     conversion = Conversion.standardising(data, decimate)
-    stage = fit_linear(data.records, conversion, random, _LINEAR * work, leader.see)
+    stage = fit_linear(
+        data.records, conversion, random, _LINEAR * work, leader.see, family == "narx"
+    )
     leader.settle(stage)
     searches = {
         name: (search, share)
@@ -124,17 +139,16 @@ def _search(
     }
     ranked: list[Candidate] = []
     if searches and not (family == "auto" and stage.is_exact):
-        scout, total = (
-            Scout(stage, effort, random, family != "auto"),
-            sum(share for _, share in searches.values()),
-        )
+        scout = Scout(stage, effort, random, family != "auto", **choices)
         for search, share in searches.values():
-            ranked += search(scout, _SCOUTING * work * share / total)
+            ranked += search(scout, _SCOUTING * work * (1 if scout.insists else share))
+            if any(candidate.error < EXACT for candidate in ranked):
+                break
         ranked = race(stage.shop, ranked, effort, _RACING * work)
     averaging = family == "auto" and effort.breadth > 0
     linear, *others = hold_finals(stage, ranked, effort, _FINALS * work, random, averaging)
     if family in ("auto", "linear"):
         others = [linear, *others]
-    chosen = simplest(others, linear.error)
+    chosen = simplest([one for one in others if one.error <= linear.error] or others)
     useful = [one for one in front_of(others) if one.risk <= _POINTLESS * linear.risk]
     return stage, list(dict.fromkeys([linear, *useful, chosen])), chosen

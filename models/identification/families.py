@@ -14,6 +14,7 @@ from jaxevo.models.architecture.cascade_growth import grow
 from jaxevo.models.architecture.dgnn_genome import Genome, generations, two_islands
 from jaxevo.models.architecture.dmlp_graph import Frontier, Graph
 from jaxevo.models.architecture.dmlp_search import explore
+from jaxevo.models.identification.evolved import narx, state_space
 from jaxevo.models.identification.scouting import Recipe, Scout
 from jaxevo.models.identification.state_space_starts import realisation_of, start_from
 from jaxevo.models.networks import DGNN, DMLP, Cascade, Recurrent
@@ -150,8 +151,10 @@ class Family(NamedTuple):
 
 
 FAMILIES = {
+    "narx": Family(narx, 0.3, 1),
     "recurrent": Family(recurrent, 0.42, 0),
     "dmlp": Family(dmlp, 0.42, 0),
     "cascade": Family(cascade, 0.08, 1),
     "dgnn": Family(dgnn, 0.08, 1),
+    "state-space": Family(state_space, 0.08, 1),
 }

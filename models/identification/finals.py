@@ -6,16 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from jaxevo.engine.cores import on_every_core
+from jaxevo.models.choice import EXACT
 from jaxevo.models.identification.efforts import Effort
 from jaxevo.models.identification.linear_stage import Stage
 from jaxevo.models.identification.race import affordable, iterations_within
 from jaxevo.models.training.windows import held_out_samples
 from jaxevo.models.training.workshop import Candidate, Workshop, varied
 
-_REFITTING, _BLOCKS, _PROBE_SAMPLES, _PROBE_PIECES = 30, 8, 4096, 24
+_REFITTING, _PROBE_SAMPLES, _PROBE_PIECES = 30, 4096, 24
 _MEMBERS, _COMMITTEE_WITHIN = 6, 4.0
-# Shares of the least risk: always tolerated, and never.
-_TOLERATED, _EXACT = (0.04, 0.2), 1e-11
 _HUGE, _PULSE = 1e100, 0.2
 _SMALLER, _BEYOND_RANGE, _SHORT_VALIDATION = 0.7, 0.5, 1000
 
@@ -106,6 +105,7 @@ def hold_finals(
         )
         gap = np.nan_to_num(weight * np.sum((response - median)[is_usual] ** 2), nan=np.inf)
         gap = gap if np.isfinite(response).all() else np.inf
+        gap = 0.0 if np.nanmean(errors**2) < EXACT else gap  # it is the others that stray
         return Finalist(tuple(m.members[0] for m in members), errors, response, float(gap))
 
     finalists = [judged([one]) for one in finalists]
@@ -142,31 +142,3 @@ def _probe(stage: Stage, random: np.random.Generator) -> np.ndarray:
     return np.vstack(
         [u[:length][::-1], u[(starts[:, None] + np.arange(length // 8)).ravel() % len(u)]]
     )
-
-
-def simplest(finalists: Sequence[Finalist], ceiling: float) -> Finalist:
-    """The smallest that cannot be told from the best, among those with an error up to `ceiling`.
-
-    The margin is twice the standard error of their difference over blocks of held-out samples.
-    """
-    allowed = [one for one in finalists if one.error <= ceiling] or list(finalists)
-    best = min(allowed, key=lambda one: one.risk)
-
-    def is_as_good(one: Finalist) -> bool:
-        gaps = np.nan_to_num(one.errors**2 - best.errors**2, posinf=0).mean(axis=1)
-        blocks = [block.mean() for block in np.array_split(gaps, min(_BLOCKS, len(gaps)))]
-        margin = 2 * np.std(blocks) / np.sqrt(max(len(blocks) - 1, 1))
-        return bool(
-            one.risk <= best.risk + np.clip(margin, *np.multiply(_TOLERATED, best.risk)) + _EXACT
-        )
-
-    return min(filter(is_as_good, allowed), key=lambda one: (one.size, one.risk))
-
-
-def front_of(finalists: Sequence[Finalist]) -> list[Finalist]:
-    """From small to large, each with less risk than all that are smaller."""
-    front: list[Finalist] = []
-    for one in sorted(finalists, key=lambda one: (one.size, one.risk)):
-        if not front or one.risk < front[-1].risk:
-            front.append(one)
-    return front

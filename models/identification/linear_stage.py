@@ -20,7 +20,7 @@ from jaxevo.models.training.workshop import Candidate, Workshop, best_first
 
 ORDERS, _HIGH_ORDERS = (1, 2, 3, 4, 5, 6, 8), (10, 12, 16)
 WHITENING = 0.9
-_HORIZONS = (3, 8, 24)
+_HORIZONS, _SHORT_DELAY = (3, 8, 24), 4
 _SAMPLES, _ITERATIONS, _SCREENING = 8192, 30, 4
 _LONGEST_FOR_SLOW_PLANTS = 2**14
 # Ratios of mean squared errors.
@@ -82,10 +82,12 @@ def fit_linear(
     random: np.random.Generator,
     work: float,
     report: Report,
+    leaves_short_delays: bool = False,
 ) -> Stage:
     """Tries dead time, then integrators and longer windows where the plant is slow.
 
-    Each attempt keeps within about `work`.
+    Each attempt keeps within about `work`. An equation has lags for short delays, and may need an
+    earlier input than any linear model does.
     """
 
     def attempt(conversion: Conversion, longest: int = LONGEST, **integrators: Any) -> Stage:
@@ -101,7 +103,10 @@ def fit_linear(
         return stage
 
     stage = attempt(conversion)
-    if (delays := find_delays(stage.pairs)).any():
+    delays = find_delays(stage.pairs)
+    if leaves_short_delays:
+        delays = np.where(delays > _SHORT_DELAY, delays - _SHORT_DELAY // 2, 0)
+    if delays.any():
         delayed = attempt(replace(conversion, delays=delays))
         # Under a smooth input, any lag looks like a delay.
         margin = _ABOUT_EQUAL if is_broadband(stage.pairs, delays > 0) else _CLEARLY_BETTER

@@ -15,6 +15,7 @@ from jaxevo.models.identification.linear_stage import WHITENING, Stage
 from jaxevo.models.networks.network import Network
 from jaxevo.models.training.evolving import EXPLORER, evolve
 from jaxevo.models.training.workshop import Candidate
+from jaxevo.trees import Function
 
 ITERATIONS, _SAMPLES = 25, 2048
 _EXPLORING_EPOCHS, _EXPLORING_STEP, _EXPLORED_SAMPLES = 15, 0.1, 2048
@@ -36,13 +37,16 @@ Plan = tuple[Recipe, float]
 class Scout:
     """What a family's search works with.
 
-    Unless it `insists`, one that costs too much is left out.
+    Unless it `insists`, one that costs too much is left out. `functions` and `lags` are the
+    user's own for evolved equations.
     """
 
     stage: Stage
     effort: Effort
     random: np.random.Generator
     insists: bool
+    functions: tuple[Function, ...] = ()
+    lags: int | None = None
 
     @property
     def count(self) -> int:

@@ -5,7 +5,7 @@ other starts, so one cell serves for a single model and for a population.
 """
 
 import functools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from flax import struct
@@ -32,6 +32,10 @@ class Cell(struct.PyTreeNode):
     def is_stable(self) -> Any:
         """For each lane. Most cells are stable by construction."""
         return True
+
+    def wired(self, layout: Any) -> Self:
+        """The cell of a network's `shell`, with that network's `layout`."""
+        return self
 
 
 def weighted_sums(weights: Array, x: Array) -> Array:

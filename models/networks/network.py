@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -82,6 +83,16 @@ class Network(linen.Module, kw_only=True):
         params = {name: self.param(name, block.draw) for name, block in self.blocks().items()}
         cell = self.clone(parent=None).cell(self.flatten(params))  # bound, it has no hash
         return scan(cell, cell.rest(), jnp.asarray(u))[1]
+
+    @property
+    def shell(self) -> "Network":
+        """What is compiled. Networks that differ only in `layout` have the same one."""
+        return self
+
+    @property
+    def layout(self) -> Any:
+        """Structure that is held in arrays, such as a tree's."""
+        return None
 
     @property
     def fan_in(self) -> int:
@@ -166,6 +177,7 @@ class Network(linen.Module, kw_only=True):
 
     @staticmethod
     def from_stored(stored: dict[str, Any]) -> "Network":
+        importlib.import_module("jaxevo.models.equations.networks")
         kinds, settings = [Network], dict(stored)
         for kind in kinds:
             kinds += kind.__subclasses__()

@@ -1,6 +1,6 @@
 """Simulating one network from the host, in float64 and in chunks of one compiled length."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -16,13 +16,24 @@ from jaxevo.models.networks.rollouts import flat_state, flat_step, in_lanes, sha
 _CHUNK = 512
 
 
+class _Loose(NamedTuple):
+    """A cell and its layout apart, which is how they pass into a compiled program."""
+
+    cell: Cell
+    layout: Any
+
+    def wired(self) -> Cell:
+        return self.cell.wired(self.layout)
+
+
 class Simulator:
     """A network with its weights. States are flat vectors, and arrays have a sample in each row."""
 
-    def __init__(self, network: Network, weights: np.ndarray) -> None:
+    def __init__(self, network: Network, weights: np.ndarray, layout: Any = None) -> None:
         self.network, self.states = network, network.state_size
         with in_float64_on_cpu():
-            self._cell = _cell_of(network, np.asarray(weights, float))
+            cell = _cell_of(network.shell, np.asarray(weights, float))
+            self._cell = _Loose(cell, jax.device_put(layout or network.layout))
 
     def run(self, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The outputs from the state `x`."""
@@ -76,7 +87,9 @@ def _cell_of(network: Network, weights: Array) -> Cell:
 
 
 @compiled()
-def _run(cell: Cell, x: Array, u: Array) -> Array:
+def _run(loose: _Loose, x: Array, u: Array) -> Array:
+    cell = loose.wired()
+
     def step(state: Any, u: Array) -> tuple[Any, Array]:
         state, y = cell(state, u)
         return state, jnp.concatenate([flat_state(state), y])
@@ -85,10 +98,15 @@ def _run(cell: Cell, x: Array, u: Array) -> Array:
 
 
 @compiled()
-def _last_outputs(cell: Cell, x: Array, u: Array) -> Array:
+def _last_outputs(loose: _Loose, x: Array, u: Array) -> Array:
+    cell = loose.wired()
     cells = jax.tree.map(lambda leaf: in_lanes(leaf, _CHUNK), cell)
     return scan(cells, shaped_state(cell, x), u)[1][-1]
 
 
-_step = compiled()(flat_step)
-_jacobians = compiled()(jax.jacrev(flat_step, (1, 2)))
+def _flat_step(loose: _Loose, x: Array, u: Array) -> Array:
+    return flat_step(loose.wired(), x, u)
+
+
+_step = compiled()(_flat_step)
+_jacobians = compiled()(jax.jacrev(_flat_step, (1, 2)))

@@ -39,6 +39,7 @@ class Fit(struct.PyTreeNode):
         error: The mean squared error of the fitted samples.
         held_out_error: That of the held-out ones.
         stalls: How many iterations in a row have gained next to nothing.
+        layout: That of the network, where a shell is trained.
     """
 
     weights: Any
@@ -53,6 +54,7 @@ class Fit(struct.PyTreeNode):
     held_out_error: Any = np.float64(np.inf)
     stalls: Any = np.int32(0)
     iterations: Any = np.int32(0)
+    layout: Any = None
 
     @classmethod
     def start(
@@ -113,7 +115,7 @@ def compiled_curvature(network: Network, windows: Windows, fit: Fit) -> Array:
 def _cell_and_chain(network: Network, fit: Fit) -> tuple[Any, Array]:
     """The cell, and how its coefficients change with the weights, in units of their spreads."""
     chain = jax.jacfwd(lambda w: ravel_pytree(network.cell(w))[0])(fit.weights)
-    return network.cell(fit.weights), chain * fit.spread
+    return network.cell(fit.weights).wired(fit.layout), chain * fit.spread
 
 
 def _iterate(network: Network, windows: Windows, count: Any, samples: list[Array], fit: Fit) -> Fit:
@@ -133,7 +135,8 @@ def _iterate(network: Network, windows: Windows, count: Any, samples: list[Array
     state_steps = -jnp.nan_to_num(product(responses, moves))
     states = fit.states[:, :, None] + fit.state_spread[:, None] * state_steps
     weights = fit.weights + fit.spread * steps * _LENGTH_OF_TRIAL[:, None]
-    losses, errors, held_out = _trials(network.cell(weights), windows, count, states, fit.whitening)
+    cells = network.cell(weights).wired(fit.layout)
+    losses, errors, held_out = _trials(cells, windows, count, states, fit.whitening)
 
     penalties = fit.decay * jnp.sum(_in_units(weights - fit.centre, fit.spread) ** 2, axis=1)
     penalties += jnp.sum(_in_units(states, fit.state_spread[:, None]) ** 2, axis=(0, 1))

@@ -107,7 +107,7 @@ class Candidate:
         return float(self.fit.held_out_error)
 
     def simulator(self) -> Simulator:
-        return Simulator(self.host, self.fit.weights)
+        return Simulator(self.host, self.fit.weights, self.fit.layout)
 
     def residuals(self, windows: Windows) -> np.ndarray:
         """The errors on the windows that it has seen."""
