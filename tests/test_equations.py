@@ -3,6 +3,7 @@
 import ctypes
 import pickle
 import runpy
+import shlex
 import subprocess
 from dataclasses import replace
 
@@ -112,7 +113,7 @@ def test_exported_code_gives_the_models_own_numbers(make, tmp_path):
     )
 
     model.export(tmp_path / "2nd plant.c")
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC -o plant.so".split()
+    flags = shlex.split("-std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC -o plant.so")
     subprocess.run(["cc", *flags, "2nd plant.c", "-lm"], cwd=tmp_path, check=True)
     library, x, y = (
         ctypes.CDLL(tmp_path / "plant.so"),
@@ -203,7 +204,7 @@ def test_noisy_coupled_outputs_beat_the_linear_model(family):
         y = np.zeros_like(u)
         for k in range(1, len(u)):
             y[k] = [0.7, 0.5] * y[k - 1] + [u[k - 1, 0] ** 2, u[k - 1, 0] * u[k - 1, 1]]
-        return u, y + [101_325, 0]
+        return u, y + np.array([101_325, 0])
 
     (u, y), (new_u, new_y) = plant(0), plant(1)
     y = y + np.random.default_rng(0).normal(0, 0.02, y.shape)

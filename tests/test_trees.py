@@ -27,8 +27,13 @@ def softer(a, b):
 
 EVERYTHING = trees.Grammar.of(3, [*trees.FUNCTIONS, softer], trees=2, nodes=21, parameters=42)
 PLAIN = {
-    **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide},
-    **{"min": np.minimum, "max": np.maximum, "log": lambda a: np.log(abs(a))},
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "min": np.minimum,
+    "max": np.maximum,
+    "log": lambda a: np.log(abs(a)),
     "sqrt": lambda a: np.copysign(abs(a) ** 0.5, a),
     "softer": lambda a, b: np.where(a > b, a, (1 + np.exp(-b)) ** -2),
 }

@@ -1,6 +1,14 @@
 """The studies of Obuchowicz (2003) and of Ferariu and Marcu (2002), rerun."""
 
-from benchmarks.book import architectures, exploration, moving, mutations, three_tanks, training
+from benchmarks.book import (
+    architectures,
+    equations,
+    exploration,
+    moving,
+    mutations,
+    three_tanks,
+    training,
+)
 
 STUDIES = {
     "table-2.2": exploration.population_size,
@@ -22,5 +30,7 @@ STUDIES = {
     "5.6.1": architectures.cascade_reduction,
     "5.6.2": architectures.two_tanks,
     "table-5.2": architectures.graph_searches,
+    "6.4.3": equations.narx,
+    "6.6.2": equations.state_space,
     "three-tanks": three_tanks.experiment,
 }

@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks.common import print_machine
-from benchmarks.speed import algorithms, command_line, esss, networks, searches, study
+from benchmarks.speed import algorithms, command_line, esss, networks, searches, study, trees
 
 # The commands come first: a child's peak memory starts at its parent's, and both want the GPU.
 PARTS = {
@@ -19,6 +19,8 @@ PARTS = {
     "networks": networks.populations,
     "nsga2": searches.nsga2,
     "architectures": searches.architectures,
+    "trees": trees.interpreter,
+    "regression": trees.regression,
 }
 
 parser = argparse.ArgumentParser(description="Times jaxevo beside its peers.")

@@ -83,6 +83,11 @@ def row(array: Array, index: Array) -> Array:
     return lax.dynamic_index_in_dim(array, index, 0, False, allow_negative_indices=False)
 
 
+def put(array: Array, index: Array, value: Array) -> Array:
+    """`array` with `value` as one row."""
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
 def pair(first: Array, second: Array) -> Array:
     """`stack` of two arrays. XLA fuses this form with its neighbours and still vectorises."""
     return jnp.where(first_of_two(first.ndim + 1), first[None], second[None])

@@ -38,9 +38,19 @@ OPERATIONS: dict[str, int] = {
     "where": 3,
 }
 _RENAMED = {
-    **{"neg": "negative", "sub": "subtract", "mul": "multiply", "div": "divide", "add_any": "add"},
-    **{"max": "maximum", "min": "minimum", "and": "minimum", "or": "maximum"},
-    **{"lt": "less", "le": "less_equal", "eq": "equal", "ne": "not_equal"},
+    "neg": "negative",
+    "sub": "subtract",
+    "mul": "multiply",
+    "div": "divide",
+    "add_any": "add",
+    "max": "maximum",
+    "min": "minimum",
+    "and": "minimum",
+    "or": "maximum",
+    "lt": "less",
+    "le": "less_equal",
+    "eq": "equal",
+    "ne": "not_equal",
 }
 _REWRITTEN: dict[str, Callable[..., Any]] = {
     "gt": lambda do, a, b: do("less", b, a),
@@ -58,7 +68,10 @@ _REWRITTEN: dict[str, Callable[..., Any]] = {
 _MOVES = {
     **dict.fromkeys(("broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "copy"), 1),
     **dict.fromkeys(("slice", "split", "unstack", "dynamic_slice", "gather"), 1),
-    **{"dynamic_update_slice": 2, "pad": 2, "concatenate": None, "stack": None},
+    "dynamic_update_slice": 2,
+    "pad": 2,
+    "concatenate": None,
+    "stack": None,
 }
 _CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
 _IGNORED = {"add": (0, 0), "subtract": (None, 0), "multiply": (1, 1), "divide": (None, 1)}
@@ -153,7 +166,7 @@ class _Recorder:
 
         def read(var: Any) -> np.ndarray:
             if isinstance(var, core.Literal):
-                return np.asarray(var.val, var.aval.dtype)
+                return np.asarray(var.val, var.aval.dtype)  # type: ignore[attr-defined]
             return np.asarray(known[var])
 
         for step in jaxpr.eqns:
@@ -182,7 +195,11 @@ class _Recorder:
         is_rounding = np.issubdtype(params.get("new_dtype", float), np.integer)
         if not (operation or name in OPERATIONS) or is_rounding:
             raise UsageError(f"JAX's operation {name} cannot be written as a formula.")
-        one = functools.partial(*((operation, self._line) if operation else (self._line, name)))
+        one = (
+            functools.partial(operation, self._line)
+            if operation
+            else functools.partial(self._line, name)
+        )
         return [np.asarray(np.frompyfunc(one, len(inputs), 1)(*map(_operands, inputs)), object)]
 
     def _loop(self, params: dict[str, Any], inputs: list[np.ndarray]) -> list[Any]:

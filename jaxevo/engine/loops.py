@@ -46,7 +46,9 @@ def _as_one_kernel(jaxpr: Any, arrays: list[Any]) -> list[Any]:
         return eval_jaxpr(jaxpr, own), sum(firsts, jnp.float32(0))
 
     call = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
-    return lax.optimization_barrier(call([array for array in arrays if np.size(array)]))[0]
+    # Constants would be copied into the kernel, and so leave their arguments unread.
+    filled = lax.optimization_barrier([array for array in arrays if np.size(array)])
+    return lax.optimization_barrier(call(filled))[0]
 
 
 @_as_one_kernel.defjvp

@@ -39,7 +39,7 @@ class Marquardt(struct.PyTreeNode):
 
         def one(own: tuple[Program, Array, Array]) -> Array:
             return self._descend(
-                lambda p: normal_matrix(grammar, system, data, own[0], p), *own[1:]
+                lambda p: normal_matrix(grammar, system, data, own[0], p, own[2]), *own[1:]
             )
 
         return for_each(one, trees)

@@ -71,8 +71,8 @@ class Grammar(struct.PyTreeNode):
         trees = whole_number("trees", trees, 1, MOST_TREES)
         nodes = whole_number("nodes", nodes, 3, MOST_NODES)
         most = trees * nodes + extras if parameters is None else parameters
-        odds = [0, *(4 if f.name in "+*" else 1 + (f.name == "/") for f in own)]
-        odds = np.tile(np.array([*odds, *[1] * variables, constant], float), (trees, 1))
+        inner = [0, *(4 if f.name in "+*" else 1 + (f.name == "/") for f in own)]
+        odds = np.tile(np.array([*inner, *[1] * variables, constant], float), (trees, 1))
         most = whole_number("parameters", most, trees + extras)
         return cls(odds, nodes, own, variables, trees, nodes, most, extras)
 

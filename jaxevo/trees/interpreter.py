@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jax import numpy as jnp
 
-from jaxevo.engine.arrays import repeat, row
+from jaxevo.engine.arrays import put, repeat, row
 from jaxevo.engine.backend import on_cpu
 from jaxevo.trees.functions import Function
 from jaxevo.trees.program import Program, register_count
@@ -65,11 +65,11 @@ def slopes(
             sums, factors = (row(by_row, left), row(by_row, right)), _factors(gains, places)
             for_gains, for_rows = lax.switch(code, branches, *read, sums, *factors, left == right)
             for side, place in enumerate((left, right)):
-                by_gain = _put(by_gain, places[side] + 1, for_gains[side])
-                by_row = _put(by_row, place, for_rows[side])
+                by_gain = put(by_gain, places[side] + 1, for_gains[side])
+                by_row = put(by_row, place, for_rows[side])
             return by_gain, by_row
 
-        seed = _put(jnp.zeros_like(rows), last, jnp.ones_like(rows[0]))
+        seed = put(jnp.zeros_like(rows), last, jnp.ones_like(rows[0]))
         zeros = jnp.zeros((len(gains), *rows.shape[1:]), rows.dtype)
         by_gain, by_row = repeat(own.length, step, (zeros, seed))
         return row(rows, last), by_gain[1:], by_row[:count]
@@ -94,7 +94,7 @@ def _all_rows(functions: Functions, own: Program, gains: Array, variables: Array
     def step(i: Array, rows: Array) -> Array:
         code, left, right, _, *places = _instruction(own, i)
         result = _applied(functions, code, row(rows, left), row(rows, right), gains, places)
-        return _put(rows, len(variables) + 1 + i, result)
+        return put(rows, len(variables) + 1 + i, result)
 
     ones = jnp.ones((1 + len(own.left), *variables.shape[1:]), variables.dtype)
     return repeat(own.length, step, jnp.concatenate([variables, ones]))
@@ -164,14 +164,10 @@ def _each_tree(function: Callable[[Program], Any], program: Program) -> Any:
     empty = jax.tree.map(lambda a: jnp.zeros((len(program.length), *a.shape), a.dtype), shapes)
     return repeat(
         len(program.length),
-        lambda tree, all_: jax.tree.map(lambda a, new: _put(a, tree, new), all_, one(tree)),
+        lambda tree, all_: jax.tree.map(lambda a, new: put(a, tree, new), all_, one(tree)),
         empty,
     )
 
 
 def _after_one(parameters: Array) -> Array:
     return jnp.concatenate([jnp.ones_like(parameters[:1]), parameters])
-
-
-def _put(array: Array, index: Array, value: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)

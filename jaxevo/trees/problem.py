@@ -77,8 +77,8 @@ class TreeProblem(Problem):
     def samples(self) -> Array:
         """The n of the criterion."""
         if self.judged is None:
-            return self.fitted.count
-        return jnp.where(self.judged.steps > 0, self.judged.count, self.fitted.count)
+            return self.fitted.weighed
+        return jnp.where(self.judged.steps > 0, self.judged.weighed, self.fitted.weighed)
 
     def _charge(self, parameters: Array, nodes: Array) -> Array:
         return (self.penalty * parameters + self.parsimony * nodes) / self.samples

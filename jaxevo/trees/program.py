@@ -78,7 +78,7 @@ def with_parameters(grammar: Grammar, forest: Forest, places: Array, values: Arr
 
 def translate(grammar: Grammar, codes: Array, places: Array, reuses: bool = False) -> Program:
     """The program of one individual. `places` numbers its gains."""
-    return jax.vmap(lambda *tree: _translate(grammar, *tree, reuses))(codes, places)
+    return jax.vmap(lambda own, gains: _translate(grammar, own, gains, reuses))(codes, places)
 
 
 def prepared(grammar: Grammar, forest: Forest) -> tuple[Program, Array]:

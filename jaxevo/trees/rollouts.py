@@ -9,8 +9,9 @@ from flax import struct
 from jax import Array, lax
 from jax import numpy as jnp
 
-from jaxevo.engine.arrays import repeat, row
+from jaxevo.engine.arrays import put, repeat, row
 from jaxevo.engine.backend import on_cpu
+from jaxevo.engine.linear import product
 from jaxevo.engine.loops import scan
 from jaxevo.trees.grammar import Forest, Grammar
 from jaxevo.trees.interpreter import execute, slopes
@@ -54,7 +55,7 @@ class Stretches(NamedTuple):
     steps: Any
 
     @property
-    def count(self) -> Array:
+    def weighed(self) -> Array:
         """The number of samples that weigh, for each output."""
         weights = self.samples["weights"]
         is_used = (jnp.arange(len(weights)) < self.steps)[:, None, None]
@@ -81,9 +82,14 @@ def error_products(
 
 
 def normal_matrix(
-    grammar: Grammar, system: Recurrence, data: Stretches, program: Program, parameters: Array
+    grammar: Grammar,
+    system: Recurrence,
+    data: Stretches,
+    program: Program,
+    parameters: Array,
+    used: Array,
 ) -> Array:
-    """[J e]'[J e] for the weighted errors e and their derivatives J by the parameters."""
+    """[J e]'[J e] for the weighted errors e and their derivatives J by the first `used` parameters."""
     count, own = len(parameters), system.dependent
     extras = _extras(grammar, parameters)
     by_extras = jnp.eye(count, grammar.extras, dtype=extras.dtype)[:, :, None]
@@ -104,11 +110,24 @@ def normal_matrix(
         moves, jacobian = jax.vmap(pushed, (1, 1, 0), 1)(moves, by_gain, by_extras)
         both = jnp.concatenate([jacobian, (outputs - sample["targets"])[:, None]], axis=1)
         both = _weighted(both, sample["weights"][:, None])
-        return state, moves, sum((jnp.sum(a[:, None] * a[None], axis=-1) for a in both), total)
+        return state, moves, _with_products(total, both.swapaxes(0, 1).reshape(count + 1, -1), used)
 
     moves = jax.tree.map(lambda a: jnp.zeros((len(a), count, *a.shape[1:]), a.dtype), data.start)
     zeros = jnp.zeros((count + 1, count + 1), parameters.dtype)
     return repeat(data.steps, step, (data.start, moves, zeros))[2]
+
+
+def _with_products(total: Array, rows: Array, used: Array) -> Array:
+    """`total` plus the products of all pairs of rows. Between `used` and the last, they are zero."""
+    if not on_cpu():
+        return total + product(rows, rows.T)
+
+    # Row by row: XLA would hand a whole product to a library, which one kernel cannot call.
+    def add(i: Array, total: Array) -> Array:
+        place = jnp.where(i < used, i, len(rows) - 1)
+        return put(total, place, row(total, place) + product(rows, row(rows, place)))
+
+    return repeat(used + 1, add, total)
 
 
 def free_runs(grammar: Grammar, system: Recurrence, data: Stretches, forests: Forest) -> Array:
@@ -120,7 +139,7 @@ def free_runs(grammar: Grammar, system: Recurrence, data: Stretches, forests: Fo
         def stretch(i: Array, total: Array) -> Array:
             one = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, i, 1, -1), data[:2])
             return total + error_products(
-                grammar, system, Stretches(*one, data.steps), program, parameters
+                grammar, system, Stretches(one[0], one[1], data.steps), program, parameters
             )
 
         _, outputs, stretches = data.samples["targets"].shape

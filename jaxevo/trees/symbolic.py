@@ -18,12 +18,21 @@ def _truth(relation: Any) -> Any:
 
 
 _IN_SYMPY = {
-    **{"add": operator.add, "subtract": operator.sub, "negative": operator.neg},
-    **{"multiply": operator.mul, "divide": operator.truediv, "pow": operator.pow},
-    **{"abs": sympy.Abs, "maximum": sympy.Max, "minimum": sympy.Min},
-    **{"expm1": lambda a: sympy.exp(a) - 1, "log1p": lambda a: sympy.log(1 + a)},
-    **{"less": _truth(sympy.Lt), "less_equal": _truth(sympy.Le)},
-    **{"equal": _truth(sympy.Eq), "not_equal": _truth(sympy.Ne)},
+    "add": operator.add,
+    "subtract": operator.sub,
+    "negative": operator.neg,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "pow": operator.pow,
+    "abs": sympy.Abs,
+    "maximum": sympy.Max,
+    "minimum": sympy.Min,
+    "expm1": lambda a: sympy.exp(a) - 1,
+    "log1p": lambda a: sympy.log(1 + a),
+    "less": _truth(sympy.Lt),
+    "less_equal": _truth(sympy.Le),
+    "equal": _truth(sympy.Eq),
+    "not_equal": _truth(sympy.Ne),
     "where": lambda test, a, b: sympy.Piecewise((a, sympy.Ne(test, 0)), (b, True)),
 }
 
@@ -60,14 +69,14 @@ def expression(tree: Node, variables: Sequence[Any]) -> Any:
         if tree.symbol.name == "/":
             size, rest = _monic(operands[1])
             operands = [operands[0] / size, rest]
-        (value,) = tree.symbol.formula.follow(operands, _in_sympy, _number)
+        (value,) = tree.symbol.formula.follow(operands, _in_sympy, number)
     return shorter(value if tree.gain is None else sympy.Float(tree.gain) * value)
 
 
 def rounded(formula: Any, digits: int = DIGITS) -> Any:
     """With numbers of so many digits, and whole ones as integers."""
     numbers = formula.atoms(sympy.Float)
-    return formula.xreplace({n: _number(float(f"{float(n):.{digits}g}"), digits) for n in numbers})
+    return formula.xreplace({n: number(float(f"{float(n):.{digits}g}")) for n in numbers})
 
 
 def as_text(formula: Any) -> str:
@@ -78,15 +87,15 @@ def _in_sympy(name: str, *operands: Any) -> Any:
     return (_IN_SYMPY.get(name) or getattr(sympy, name))(*operands)
 
 
-def _number(value: float, digits: int = 15) -> Any:
-    is_whole = value.is_integer() and abs(value) < 1e6
-    return sympy.Integer(value) if is_whole else sympy.Float(value, max(digits, 15))
+def number(value: float) -> Any:
+    is_whole = float(value).is_integer() and abs(value) < 1e6
+    return sympy.Integer(value) if is_whole else sympy.Float(value)
 
 
 def _monic(denominator: Any) -> tuple[Any, Any]:
     """A number, and the denominator over it, whose constant or else largest term then has 1."""
     terms = [term.as_coeff_Mul() for term in sympy.Add.make_args(denominator)]
-    largest = max(abs(number) for number, _ in terms)
+    largest = max(abs(factor) for factor, _ in terms)
     size, first = max(
         terms, key=lambda t: (t[1] == 1 and bool(abs(t[0]) > 1e-6 * largest), abs(t[0]))
     )

@@ -160,7 +160,9 @@ class TreeMutation(struct.PyTreeNode):
         graft = 2 * (kind != _FACTOR), jnp.where(has_donor, 2 + jnp.sum(new.codes != EMPTY), 2)
 
         is_unary = (kind == _FUNCTION) | ((kind == _POINT) & (arity == 1))
-        pool = jnp.where(kind == _FACTOR, products, jnp.where(is_unary, *is_allowed.values()))
+        pool = jnp.where(
+            kind == _FACTOR, products, jnp.where(is_unary, is_allowed[1], is_allowed[2])
+        )
         head = jnp.where(kind == _TERM, plus, _drawn(pool, shares[2]))
         head = jnp.where(is_wrapped | ((kind == _POINT) & (arity > 0)), head, EMPTY)
         head = jnp.where((kind == _POINT) & (arity > 0) & ~jnp.any(pool), tree.codes[start], head)

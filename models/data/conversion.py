@@ -1,7 +1,7 @@
 """Between a plant's signals and a network's: scaling, dead time and decimation."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,13 +39,22 @@ class Conversion:
         u, y = np.zeros(inputs), np.zeros(outputs)
         return cls(u, u + 1, y, y + 1, u.astype(int))
 
-    def scaled_inputs(self, u: np.ndarray) -> np.ndarray:
+    @property
+    def means(self) -> np.ndarray:
+        """The outputs', then the inputs'."""
+        return np.append(self.y_mean, self.u_mean)
+
+    @property
+    def deviations(self) -> np.ndarray:
+        return np.append(self.y_scale, 1 / np.where(self.u_gain, self.u_gain, np.inf))
+
+    def scaled_inputs(self, u: Any) -> Any:
         return (u - self.u_mean) * self.u_gain
 
     def scaled_outputs(self, y: np.ndarray) -> np.ndarray:
         return (y - self.y_mean) / self.y_scale
 
-    def plant_outputs(self, y: np.ndarray) -> np.ndarray:
+    def plant_outputs(self, y: Any) -> Any:
         return self.y_mean + self.y_scale * y
 
     def for_network(self, record: Record) -> tuple[np.ndarray, np.ndarray]:

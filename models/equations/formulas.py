@@ -15,6 +15,8 @@ from jaxevo.trees import symbolic
 if TYPE_CHECKING:
     from jaxevo.models.model import Model
 
+# An output's centre joins the equation's own constant up to so many deviations.
+_MERGED = 10
 _LATEX_ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
@@ -93,12 +95,18 @@ class Writer:
         return self.equations
 
     def add(self, left: Any, right: Any, centre: float = 0.0, scale: float = 1.0) -> None:
+        if abs(centre) < _MERGED * scale:
+            right, centre = right + centre / scale, 0
         right = symbolic.rounded(symbolic.shorter(sympy.Float(scale) * right), self._digits)
         # Unevaluated, or a factor would be multiplied into the difference.
         with sympy.evaluate(False):
-            differences = {d: sympy.Add(s, sympy.Float(-c)) for d, (s, c) in self._centred.items()}
+            differences = {
+                d: sympy.Add(s, symbolic.number(-c)) for d, (s, c) in self._centred.items()
+            }
             right = right.xreplace(differences)
-            self.equations.sympy[left] = sympy.Add(right, sympy.Float(centre)) if centre else right
+            self.equations.sympy[left] = (
+                sympy.Add(*sympy.Add.make_args(right), symbolic.number(centre)) if centre else right
+            )
 
 
 def equations_of(model: "Model", digits: int) -> Equations:
@@ -118,7 +126,8 @@ def equations_of(model: "Model", digits: int) -> Equations:
             pole = LARGEST_POLE * sympy.tanh(values[2 * i])
             writer.add(state, pole * variables[i] + values[2 * i + 1])
         params = network.unflatten(model.weights)
-        values = list(np.array(states) @ params["c"] + params["offset"])
+        levels = params["offset"] + (conversion.y_mean - y_centres) / conversion.y_scale
+        values = list(np.array(states) @ params["c"] + levels)
     for name, value, centre, scale in zip(
         model.outputs, values, y_centres, conversion.y_scale, strict=True
     ):
@@ -141,8 +150,10 @@ def _variables(model: "Model", writer: Writer) -> tuple[list[Any], np.ndarray]:
     """What the trees' variables stand for, and the level from which they measure each output."""
     network: Any = model.network
     conversion, outputs = model.dynamics.conversion, len(model.outputs)
-    means = np.concatenate([conversion.y_mean, conversion.u_mean])
-    centres = np.where(np.array(network.origin or np.zeros(len(means))) == 0, means, 0)
+    shifts = np.array(network.origin or 0.0) * conversion.deviations
+    # They are round numbers, but for the rounding of this difference.
+    centres = np.array([float(f"{own:.13g}") for own in conversion.means - shifts])
+    centres[np.abs(centres) < 1e-13 * conversion.deviations] = 0
     if isinstance(network, NARX):
         signals = list(zip(model.outputs, centres, 1 / conversion.y_scale, strict=False))
         own = [writer.scaled(n, lag + 1, *s) for lag in range(network.lags) for n, *s in signals]

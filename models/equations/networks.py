@@ -53,6 +53,12 @@ class Evolved(Network, kw_only=True):
         raise NotImplementedError
 
     @property
+    def _origins(self) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs', and those of the inputs at every lag."""
+        origin = np.array(self.origin or [0.0] * (self.outputs + self.inputs))
+        return origin[: self.outputs], np.tile(origin[self.outputs :], self.input_lags + 1)
+
+    @property
     def grammar(self) -> Grammar:
         return _grammar(self)
 
@@ -109,11 +115,8 @@ class NARX(Evolved, kw_only=True):
 
     @linen.nowrap
     def system(self) -> Recurrence:
-        y, u = np.split(
-            np.array(self.origin or [0.0] * (self.outputs + self.inputs)), [self.outputs]
-        )
-        origin = np.concatenate([np.tile(y, self.lags), np.tile(u, self.input_lags + 1)])
-        return Lagged(origin, self.outputs, self.lags)
+        y, u = self._origins
+        return Lagged(np.append(np.tile(y, self.lags), u), self.outputs, self.lags)
 
     @linen.nowrap
     def structure(self) -> str:
@@ -135,7 +138,7 @@ class StateSpace(Evolved, kw_only=True):
 
     @linen.nowrap
     def system(self) -> Recurrence:
-        return Diagonal(self.states)
+        return Diagonal(np.append(np.zeros(self.states), self._origins[1]), self.states)
 
     @linen.nowrap
     def blocks(self) -> dict[str, Block]:

@@ -1,5 +1,7 @@
 """The search for each kind of equation, as a problem for `gp`."""
 
+import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,29 +31,27 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, table: np.ndarray) -> "Scaling":
-        mean, deviation = (
-            table.mean(axis=0),
-            np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), 0),
-        )
-        return cls(
-            np.where(_is_near_zero(mean, deviation), 0, mean), np.where(deviation, deviation, 1)
-        )
+        deviation = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), 0)
+        return cls(_centres(table.mean(axis=0), deviation), np.where(deviation, deviation, 1))
 
     def applied(self, table: np.ndarray) -> np.ndarray:
         return (table - self.centres) / self.scales
 
 
-def origins_of(conversion: Conversion) -> list[float]:
+def origins_of(conversion: Conversion, far: float = _FAR_FROM_ZERO) -> tuple[float, ...]:
     """What trees add to the standardised outputs and inputs."""
-    scaled = np.append(
-        conversion.y_mean / conversion.y_scale, conversion.u_mean * conversion.u_gain
-    )
-    return np.where(_is_near_zero(scaled, 1), scaled, 0).tolist()
+    mean, deviation = conversion.means, conversion.deviations
+    shifts = mean - _centres(mean, deviation, far)
+    return tuple((shifts / np.where(deviation, deviation, 1)).tolist())
 
 
-def _is_near_zero(mean: np.ndarray, deviation: Any) -> np.ndarray:
-    """Laws are mostly simplest around the true zero, unless the data are far from it."""
-    return np.abs(mean) < _FAR_FROM_ZERO * deviation
+def _centres(mean: np.ndarray, deviation: np.ndarray, far: float = _FAR_FROM_ZERO) -> np.ndarray:
+    """Zero, around which laws are mostly simplest, or far from it a round number near the mean."""
+    near = [
+        round(own, -math.floor(math.log10(spread / 2))) if spread else own
+        for own, spread in zip(mean.tolist(), deviation.tolist(), strict=True)
+    ]
+    return np.where(np.abs(mean) < far * deviation, 0, near)
 
 
 def table_problem(grammar: Grammar, table: np.ndarray, used: int | None = None) -> TreeProblem:
@@ -183,13 +183,10 @@ def lag_seeds(
         for pole in np.minimum(poles, 0.995):
             lags = random.integers(network.input_lags + 1, size=network.inputs)
             drives = (network.states + np.arange(network.inputs) + lags * network.inputs).tolist()
-            first, *others = (
-                ((1 - pole) * random.normal(), drive)
-                for drive in random.permutation(drives).tolist()[:room]
-            )
-            for other in others:
-                first = ("+", first, other)
-            trees += [(np.arctanh(pole / LARGEST_POLE), None), first]
+            chosen = random.permutation(drives).tolist()[:room]
+            terms: Any = [((1 - pole) * random.normal(), drive) for drive in chosen]
+            drive = functools.reduce(lambda a, b: ("+", a, b), terms)
+            trees += [(np.arctanh(pole / LARGEST_POLE), None), drive]
         c = np.zeros((network.states + 1, network.outputs))
         c[:order] = random.normal(0, 0.5, (order, network.outputs))
         seeds.append(

@@ -13,26 +13,29 @@ from jaxevo.trees import Recurrence
 LARGEST_POLE = 0.999
 
 
-class Lagged(Recurrence):
+class _OfStateAndSignals(Recurrence):
+    """`origin` is added to the variables."""
+
+    origin: Number
+
+    def variables(self, state: Array, sample: Any) -> Array:
+        return jnp.concatenate([state, sample["signals"]]) + _column(self.origin, state)
+
+
+class Lagged(_OfStateAndSignals):
     """A tree for each output, of the outputs' last `lags` values and the sample's signals (6.7).
 
     The state holds those values, newest first. Where a sample has `trust`, an output is moved by
     that share towards its target before it is remembered, so a trust of 1 gives one-step errors.
-
-    Attributes:
-        origin: A column that is added to each variable. Trees give outputs plus theirs.
+    Trees give the outputs plus their origins.
     """
 
-    origin: Number
     outputs: int = static()
     lags: int = static()
 
     @property
     def dependent(self) -> int:
         return self.outputs * self.lags
-
-    def variables(self, state: Array, sample: Any) -> Array:
-        return jnp.concatenate([state, sample["signals"]]) + _column(self.origin, state)
 
     def advance(self, state: Array, sample: Any, values: Array, extras: Array) -> tuple[Any, Array]:
         kept = y = values - _column(self.origin[: self.outputs], values)
@@ -41,7 +44,7 @@ class Lagged(Recurrence):
         return jnp.concatenate([kept, state[: -self.outputs]]), y
 
 
-class Diagonal(Recurrence):
+class Diagonal(_OfStateAndSignals):
     """x_i(k) = 0.999 tanh(s_i(x(k-1))) x_i(k-1) + h_i(u), and y(k) = C x(k) + c (6.19-6.21).
 
     The trees are s_1, h_1, s_2 and so on. The extras are the rows of C', then c.
@@ -52,9 +55,6 @@ class Diagonal(Recurrence):
     @property
     def dependent(self) -> int:
         return self.states
-
-    def variables(self, state: Array, sample: Any) -> Array:
-        return jnp.concatenate([state, sample["signals"]])
 
     def advance(self, state: Array, sample: Any, values: Array, extras: Array) -> tuple[Any, Array]:
         state = LARGEST_POLE * jnp.tanh(values[::2]) * state + values[1::2]

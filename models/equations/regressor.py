@@ -70,7 +70,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         generations, name = look_up("effort", self.effort, GENERATIONS), getattr(y, "name", None)
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True, ensure_min_samples=2)
-        sizes = {
+        sizes: Any = {
             "nodes": self.max_nodes,
             "parameters": whole_number("max_parameters", self.max_parameters, 1, 64),
         }

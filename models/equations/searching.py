@@ -17,7 +17,7 @@ from jaxevo.trees.problem import least_error
 _KEPT_OF_A_SIZE, _ALIKE, _WAVE, _GENERATIONS, _TIDYING = 3, 4e-3, 4, 30, 3
 _RATIONAL, _PRICES = "+-*/", (0.0, 0.25, 0.8)
 # In the logarithm of the error. Other functions can mimic rational ones, but not beyond the data.
-_NODE_PRICE, _BEYOND_RATIONAL = 0.006, 0.15
+_NODE_PRICE, _BEYOND_RATIONAL, _SPARE_PARAMETERS = 0.006, 0.15, 3
 _PRUNING: dict[str, Any] = {"tree_mutation": "prune", "mutation_rate": 1.0, "crossover_rate": 0.0}
 
 
@@ -52,12 +52,12 @@ class Hunt:
     @property
     def front(self) -> list[Found]:
         """From small to large, each better than all that are smaller."""
+        rivals = [one for one in self.found if one.is_rational]
         front: list[Found] = []
         for one in self.found:
-            is_larger = not front or one.parameters > front[-1].parameters
-            if not front or (
-                is_larger and one.error < front[-1].error - _ALIKE and not is_exact(front[-1])
-            ):
+            if not one.is_rational and any(_outdoes(rival, one) for rival in rivals):
+                continue
+            if not front or _improves(one, front[-1]):
                 front.append(one)
         return front
 
@@ -180,6 +180,16 @@ def _best_of_each_size(found: Sequence[Found]) -> list[Found]:
     return sorted(
         (one for own in kept.values() for one in own), key=lambda one: (one.parameters, _merit(one))
     )
+
+
+def _outdoes(rational: Found, other: Found) -> bool:
+    is_as_good = rational.error < max(other.error + _BEYOND_RATIONAL, _EXACT)
+    return is_as_good and rational.parameters <= other.parameters + _SPARE_PARAMETERS
+
+
+def _improves(one: Found, last: Found) -> bool:
+    is_better = one.error < last.error - _ALIKE and not is_exact(last)
+    return is_better and one.parameters > last.parameters
 
 
 def _merit(one: Found) -> float:

@@ -140,9 +140,8 @@ def _path(columns: np.ndarray, target: np.ndarray, most: int) -> list[_Fit]:
 def _sum(terms: list[Term], fit: _Fit) -> Any:
     factors: Any = (terms[column] or [None] for column in fit.columns)
     products = (functools.reduce(lambda a, b: ("*", a, b), own) for own in factors)
-    return functools.reduce(
-        lambda a, b: ("+", a, b), zip(fit.weights.tolist(), products, strict=True)
-    )
+    weighted: Any = zip(fit.weights.tolist(), products, strict=True)
+    return functools.reduce(lambda a, b: ("+", a, b), weighted)
 
 
 def _nodes(tree: Any) -> int:

@@ -85,7 +85,9 @@ class EquationSearch:
             problem = problems.narx_problem(self._network, *signals, list(range(len(data.outputs))))
             problem = problems.in_free_run(problem, 8)
         else:
-            self._network = StateSpace(**shared, states=order)
+            self._network = StateSpace(
+                **shared, states=order, origin=problems.origins_of(scaling, 0)
+            )
             problem = problems.state_space_problem(self._network, *signals, _SETTLING)
         self.problem: TreeProblem = problem.replace(
             fitting=_fitting(fitting, iterations),

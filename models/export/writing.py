@@ -24,9 +24,15 @@ if TYPE_CHECKING:
     from jaxevo.models.model import Model
 
 _INFIX = {
-    **{"add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "divide": "{} / {}"},
-    **{"negative": "-{}", "less": "1.0 * ({} < {})", "less_equal": "1.0 * ({} <= {})"},
-    **{"equal": "1.0 * ({} == {})", "not_equal": "1.0 * ({} != {})"},
+    "add": "{} + {}",
+    "subtract": "{} - {}",
+    "multiply": "{} * {}",
+    "divide": "{} / {}",
+    "negative": "-{}",
+    "less": "1.0 * ({} < {})",
+    "less_equal": "1.0 * ({} <= {})",
+    "equal": "1.0 * ({} == {})",
+    "not_equal": "1.0 * ({} != {})",
 }
 
 
@@ -89,7 +95,7 @@ def export(model: "Model", path: str | os.PathLike[str], overwrite: bool) -> Non
 
 
 def _start(dynamics: Dynamics, u: Array) -> Array:
-    scaled = dynamics.conversion.scaled_inputs(u)  # type: ignore[arg-type]
+    scaled = dynamics.conversion.scaled_inputs(u)
     x = dynamics.start.mean + jnp.sum(scaled[:, None] * dynamics.start.slope, axis=0)
     return jnp.concatenate([x, *[scaled] * dynamics.conversion.delays.max()])
 
@@ -98,12 +104,12 @@ def _step(dynamics: Dynamics, vector: Array) -> Array:
     """From the state and the inputs to the next state and the outputs, as `Dynamics.step`."""
     conversion, network = dynamics.conversion, dynamics.network
     size, count = network.state_size, network.inputs
-    newest_first = jnp.concatenate([conversion.scaled_inputs(vector[-count:]), vector[size:-count]])  # type: ignore[arg-type]
+    newest_first = jnp.concatenate([conversion.scaled_inputs(vector[-count:]), vector[size:-count]])
     u = jnp.stack([newest_first[delay * count + i] for i, delay in enumerate(conversion.delays)])
     both = flat_step(network.cell(jnp.asarray(dynamics.weights)), vector[:size], u)
     return jnp.concatenate(
         [both[:size], newest_first[:-count], conversion.plant_outputs(both[size:])]
-    )  # type: ignore[arg-type]
+    )
 
 
 def _written(listing: Listing, arguments: list[str], language: _Language) -> tuple[list[str], ...]:

@@ -108,6 +108,8 @@ def state_space(scout: Scout, work: float) -> list[Candidate]:
     states = min(outputs + 2, 6)
     gains = states * (min(inputs, 4) + 3) + 3
     host = StateSpace(**_shared(scout, STATE_SPACE_FUNCTIONS), states=states, nodes=23, gains=gains)
+    # Around their means, signals leave the states near the zero from which they start.
+    host = host.clone(origin=problems.origins_of(stage.conversion, far=0))
     u, y = measured(stage.shop.windows, stage.shop.windows_for(_SAMPLES))
     problem = problems.state_space_problem(host, u, y, scout.slowest)
     work *= _ALONE if scout.insists else 1
@@ -139,7 +141,7 @@ def _of_order(host: StateSpace, order: int, x: np.ndarray) -> Candidate:
     c = extras.reshape(host.states + 1, -1)[[*range(order), -1]]
     parts = [own.ravel(), gains[: 2 * order].ravel(), c.ravel()]
     network, weights = host.clone(states=order).holding(np.concatenate(parts))
-    return _candidate("state-space", network, host, weights, host.holding(x)[0].layout)
+    return _candidate("state-space", network, host.shell, weights, host.holding(x)[0].layout)
 
 
 def _shared(scout: Scout, default: str) -> dict[str, Any]:
