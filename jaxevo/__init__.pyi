@@ -1,4 +1,5 @@
 from . import algorithms as algorithms
+from . import fdi as fdi
 from . import models as models
 from . import operators as operators
 from . import problems as problems

@@ -1,8 +1,7 @@
 """What the commands of `models/cli.py` do."""
 
-import csv
 import io
-import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,15 @@ import typer
 from jaxevo import models
 from jaxevo.analysis.tables import as_csv
 from jaxevo.cli import cache
-from jaxevo.cli.tables import print_table
+from jaxevo.cli.tables import print_frame
 from jaxevo.errors import UsageError, look_up
-from jaxevo.files import refuse_existing, write_new
+from jaxevo.files import write_new
 from jaxevo.models import scores
 from jaxevo.models.data import columns
 from jaxevo.models.data.records import Records
 from jaxevo.models.equations.networks import Evolved
 from jaxevo.models.model import WARM_UP, Model
+from jaxevo.models.options import check_destination, names_in, table_writer, time_in
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -38,11 +38,11 @@ def identify(
     overwrite: bool,
     **settings: Any,
 ) -> None:
-    _check_destination(out, [*files, test], overwrite)
+    check_destination(out, [*files, test], overwrite)
     cache.keep_compiled_code()
-    reading: dict[str, Any] = {"time": _time(time), "decimal": decimal, "sheet": sheet}
+    reading: dict[str, Any] = {"time": time_in(time), "decimal": decimal, "sheet": sheet}
     data = models.read_records(
-        files, _names(inputs), _names(outputs), sample_time=sample_time, **reading
+        files, names_in(inputs), names_in(outputs), sample_time=sample_time, **reading
     )
     unseen = None
     if test:
@@ -78,14 +78,11 @@ def simulate(
 ) -> None:
     cache.keep_compiled_code()
     loaded = models.load(model)
-    if out:
-        header = as_csv(pd.DataFrame(columns=list(loaded.outputs))).encode()
-        overwrite = overwrite or _starts_with(out, header)  # an earlier simulation
-        _check_destination(out, [model, file], overwrite)
+    write = out and table_writer(out, loaded.outputs, [model, file], overwrite)
     if plot:
         look_up("picture format", plot.suffix.lower(), dict.fromkeys(_PICTURES))
-    u_names = _names(inputs) if inputs else list(loaded.inputs)
-    y_names = _names(outputs) if outputs else list(loaded.outputs)
+    u_names = names_in(inputs) if inputs else list(loaded.inputs)
+    y_names = names_in(outputs) if outputs else list(loaded.outputs)
     if (len(u_names), len(y_names)) != (len(loaded.inputs), len(loaded.outputs)):
         raise UsageError(
             f"The model takes {', '.join(loaded.inputs)} and gives {', '.join(loaded.outputs)}."
@@ -95,14 +92,11 @@ def simulate(
     is_measured = needs_outputs or columns.has_columns(table, y_names)
     data = loaded.no_records()
     positions = [columns.position(table, name) for name in u_names + y_names * is_measured]
-    data.add(table, positions[: len(u_names)], positions[len(u_names) :], _time(time))
+    data.add(table, positions[: len(u_names)], positions[len(u_names) :], time_in(time))
 
     warmup = _warm_up(data) if warmup is None else warmup
-    if out:
-        values = loaded.respond(data, len(table), warmup, horizon)
-        write_new(
-            out, as_csv(pd.DataFrame(values, columns=list(loaded.outputs))).encode(), overwrite
-        )
+    if write:
+        write(loaded.respond(data, len(table), warmup, horizon))
     if not out or scores.can_score(data, warmup):
         _print_scores(loaded, data, file, [] if horizon is None else [horizon], warmup)
     if plot:
@@ -125,7 +119,7 @@ def show(model: Path, pick: int | None, out: Path | None, latex: bool, overwrite
 
 
 def export(model: Path, out: Path, pick: int | None, overwrite: bool) -> None:
-    _check_destination(out, [model], overwrite=True)
+    check_destination(out, [model], overwrite=True)
     cache.keep_compiled_code()
     _picked(model, pick).export(out, overwrite)
     typer.echo(f"Wrote {out}.")
@@ -136,45 +130,31 @@ def _picked(model: Path, pick: int | None) -> Model:
     return loaded if pick is None else loaded.pick(pick)
 
 
-def plant(name: str, out: Path, overwrite: bool, **settings: Any) -> None:
+def plant(name: str, out: Path, overwrite: bool, fault: list[str] | None, **settings: Any) -> None:
     simulator = look_up("plant", name, models.plants.PLANTS)()
-    log = simulator.log(**settings)
+    log = simulator.log(faults=[_fault(text) for text in fault or []], **settings)
     write_new(out, as_csv(log).encode(), overwrite)
     signals = f"--inputs {','.join(simulator.inputs)} --outputs {','.join(simulator.outputs)}"
     typer.echo(f"Wrote {len(log):,} rows to {out}. Its signals are {signals}")
 
 
-def _names(text: str) -> list[str]:
-    """Split as a line of CSV is, so that a quoted name may hold a comma."""
-    return [name.strip() for name in next(csv.reader([text]), []) if name.strip()]
-
-
-def _time(option: str | None) -> Any:
-    return False if option and option.lower() == "none" else option
+def _fault(text: str) -> "models.plants.Fault":
+    if not (
+        parts := re.fullmatch(
+            r"(\w+)=(stuck|[-+]?[\d.]+(?:e-?\d+)?)(%?)(?:@(\d+)(?:\+(\d+))?)?", text
+        )
+    ):
+        raise UsageError(f"--fault takes leak1=5@200, a1=-20%@200+50 or h2=stuck@200, not {text}.")
+    target, size, percent, start, ramp = parts.groups("0")
+    mode = "stuck" if size == "stuck" else "gain" if percent else "bias"
+    amount = (
+        0.0 if mode == "stuck" else pd.to_numeric(size, errors="coerce") / (100 if percent else 1)
+    )
+    return models.plants.Fault(target, amount, int(start), int(ramp), mode)
 
 
 def _warm_up(data: Records) -> int:
     return min(WARM_UP, max(len(record.rows) for record in data.records) // 4)
-
-
-def _check_destination(out: Path, sources: list[Path | None], overwrite: bool) -> None:
-    """Before the work, so that none of it is lost."""
-    if out.exists() and any(s and s.exists() and out.samefile(s) for s in sources):
-        raise UsageError(f"--out names {out}, which is being read. Choose another name.")
-    if out.is_dir():
-        raise UsageError(f"--out must name a file, and {out} is a folder.")
-    if not overwrite:
-        refuse_existing(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(out.parent, os.W_OK):
-        raise UsageError(f"The folder of {out} cannot be written to.")
-
-
-def _starts_with(path: Path, start: bytes) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(start)) == start
 
 
 def _beside(model: Path, kind: str) -> Path:
@@ -195,7 +175,7 @@ def _print_model(model: Model, latex: bool = False) -> None:
         front["chosen"] = np.where(front["chosen"], "*", "")
         front["risk"] = front["risk"].map("{:.2%}".format)
         typer.echo("Risk adds to the held-out error how far a model strays on new inputs.")
-        _print(front.drop(columns="family"))
+        print_frame(front.drop(columns="family"))
 
 
 def _print_scores(model: Model, data: Records, file: Any, horizons: list[int], warmup: int) -> None:
@@ -203,9 +183,4 @@ def _print_scores(model: Model, data: Records, file: Any, horizons: list[int], w
     typer.echo(f"On {file}, after a warm-up of {warmup} samples. Fit is 1 - RMSE / deviation.")
     fits = [name for name in table if name.endswith("fit")]
     table[fits] = table[fits].map("{:.1%}".format)
-    _print(table.rename(columns=lambda name: name.replace("_", " ")))
-
-
-def _print(table: pd.DataFrame) -> None:
-    shown = table.reset_index().map(lambda v: f"{v:.4g}" if isinstance(v, float) else str(v))
-    print_table(list(shown.columns), shown.to_numpy().tolist())
+    print_frame(table.rename(columns=lambda name: name.replace("_", " ")))

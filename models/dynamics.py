@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxevo.checks import whole_number
 from jaxevo.models.autoregression import Autoregression
-from jaxevo.models.data.conversion import Conversion, with_last_outputs
+from jaxevo.models.data.conversion import Conversion, delayed, with_last_outputs
 from jaxevo.models.data.timing import Record
 from jaxevo.models.initial_state import StatePrior
 from jaxevo.models.networks.network import Network
@@ -102,6 +102,13 @@ class Dynamics:
             measured = conversion.scaled_outputs(measured)
             x = np.concatenate([x[: -len(y)], np.where(np.isnan(measured), x[-len(y) :], measured)])
         return State(x, newest_first[:-1]), conversion.plant_outputs(y)
+
+    def advance(self, state: State, u: np.ndarray) -> tuple[State, np.ndarray]:
+        """`step` for many samples."""
+        held, conversion = len(state.waiting), self.conversion
+        rows = np.vstack([state.waiting[::-1], conversion.scaled_inputs(u)])
+        x, y = self.simulator.trace(state.x, delayed(rows, conversion.delays)[held:])
+        return State(x[-1], rows[::-1][:held]), conversion.plant_outputs(y)
 
     def linearised(self, u: np.ndarray) -> tuple[np.ndarray, ...]:
         """A, B, C and D where the model comes to rest under `u`, with a state for each delay."""

@@ -37,7 +37,8 @@ def score(model: "Model", data: Records, horizons: Sequence[int], warmup: int) -
     def errors(model: "Model", horizon: int | None) -> tuple[np.ndarray, np.ndarray]:
         pairs = responses(model, data, warmup, horizon)
         y, estimate = (np.concatenate([pair[i][warmup:] for pair in pairs]) for i in (0, 1))
-        squares = np.where(np.isnan(y), 0, (estimate - y) ** 2)
+        with np.errstate(over="ignore"):
+            squares = np.where(np.isnan(y), 0, (estimate - y) ** 2)
         return np.sqrt(squares.sum(axis=0) / np.isfinite(y).sum(axis=0)), np.nanstd(y, axis=0)
 
     if not can_score(data, whole_number("warmup", warmup, 0)):

@@ -1,7 +1,5 @@
 """One self-contained HTML page about a sweep."""
 
-import base64
-import io
 import json
 import math
 import os
@@ -10,13 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from jaxevo.analysis import plots
 from jaxevo.analysis.comparison import MOST_TESTS, compare, default_quantity
+from jaxevo.analysis.pages import as_png, page
 from jaxevo.analysis.summary import axes_of, summarize
 from jaxevo.analysis.tables import readable, with_labels
 from jaxevo.errors import UsageError
@@ -31,11 +29,9 @@ def report(results: xr.Dataset, path: str | os.PathLike[str], title: str = "Swee
     """Writes the settings, the summary, pairwise tests and plots of a sweep as one page."""
     summary, axis = summarize(results), compared_axis(results)
     tests = None if axis is None else with_labels(compare(results, axis)).map(_short)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("jaxevo.analysis", "templates"), autoescape=True
-    )
     settings = json.loads(results.attrs.get("settings", "{}"))
-    page = environment.get_template("report.html").render(
+    text = page(
+        "report.html",
         title=title,
         settings={name: v["object"] if isinstance(v, dict) else v for name, v in settings.items()},
         axes={name: results[name].values.tolist() for name in axes_of(results)},
@@ -49,9 +45,9 @@ def report(results: xr.Dataset, path: str | os.PathLike[str], title: str = "Swee
         axis=axis,
         tests=tests,
         most_rows=_MOST_ROWS,
-        figures=[(heading, _as_png(figure)) for heading, figure in _figures(results, summary)],
+        figures=[(heading, as_png(figure)) for heading, figure in _figures(results, summary)],
     )
-    write_atomically(Path(path).expanduser(), lambda file: file.write(page.encode()))
+    write_atomically(Path(path).expanduser(), lambda file: file.write(text.encode()))
 
 
 def compared_axis(results: xr.Dataset) -> str | None:
@@ -122,9 +118,3 @@ def _few(results: xr.Dataset, most: int, keep: str | None) -> tuple[xr.Dataset, 
 
 def _short(value: Any) -> Any:
     return f"{value:.3g}" if isinstance(value, float) else value
-
-
-def _as_png(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120)
-    return base64.b64encode(image.getvalue()).decode()

@@ -20,6 +20,7 @@ app.command("list")(listing.command)
 # By name, since the engine imports nothing from the packages above it.
 for command in importlib.import_module("jaxevo.models.cli").COMMANDS:
     app.command()(command)
+app.add_typer(importlib.import_module("jaxevo.fdi.cli").monitor, name="monitor")
 
 
 def _show_version(wanted: bool) -> None:
@@ -34,7 +35,7 @@ def _program(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Batched evolution in JAX: thousands of searches at once, and models from plant logs."""
+    """Batched evolution in JAX: thousands of searches at once, and models and detectors from plant logs."""
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Tables in a terminal."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from rich import box
 from rich.console import Console
@@ -22,3 +22,9 @@ def print_table(
         console.width = 10_000
     console.print(table)
     console.print()
+
+
+def print_frame(table: Any) -> None:
+    """A DataFrame with its index."""
+    shown = table.reset_index().map(lambda v: f"{v:.4g}" if isinstance(v, float) else str(v))
+    print_table(list(shown.columns), shown.to_numpy().tolist())

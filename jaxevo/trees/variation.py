@@ -177,6 +177,25 @@ class TreeMutation(struct.PyTreeNode):
         return _spliced(grammar, tree, cut, (head, gain), kept, donor, graft)
 
 
+class GainMutation(struct.PyTreeNode):
+    """For problems that do not fit gains: multiplies some by log-normal factors.
+
+    Each individual draws how large they are, from `widest` down to a thirtieth of it.
+    """
+
+    gain_rate: Number = 0.4
+    widest: Number = 1.5
+
+    def __call__(self, key: Array, population: Population, state: State) -> Population:
+        grammar, keys = grammar_of(state), split(key, 3)
+        own = grammar.unpack(population.x)
+        width = self.widest * 30 ** -sampling.uniform(keys[0], (population.size, 1, 1))
+        factors = jnp.exp(width * sampling.normal(keys[1], own.gains.shape))
+        is_changed = sampling.uniform(keys[2], own.gains.shape) < self.gain_rate
+        gains = jnp.where(is_changed, factors * own.gains, own.gains)
+        return population.replace(x=grammar.pack(own._replace(gains=gains)))
+
+
 def _draws(key: Array, shape: tuple[int, ...], nodes: int) -> tuple[Array, ...]:
     """What `_random_tree` needs. The first node has no use for its first share."""
     shares_key, gains_key = split(key)

@@ -67,7 +67,8 @@ class Records:
                     f"{is_missing.sum():,} missing values in column {name}. Short gaps were "
                     "interpolated, and long ones left out."
                 )
-        stamps = _stamps(table, time, inputs + outputs)
+        clock = stamp_column(table, time, inputs + outputs)
+        stamps = None if clock is None else columns.time_stamps(clock, source)
         records, step = evenly_sampled(u, y, stamps, lambda r: place(table, r, source), self.note)
         if step and self.sample_time and abs(step / self.sample_time - 1) > SAME_SAMPLE_TIME:
             raise UsageError(
@@ -209,12 +210,11 @@ def positions_of(table: pd.DataFrame, names: list[str]) -> list[int]:
     return [columns.position(table, name) for name in names]
 
 
-def _stamps(table: pd.DataFrame, time: Any, used: list[int]) -> np.ndarray | None:
+def stamp_column(table: pd.DataFrame, time: Any, used: list[int]) -> pd.Series | None:
+    """The time stamps, where `time` is as in `read_records` and the columns `used` are signals."""
     if time is False:
         return None
     if time is None and table.index.dtype.kind in "Mm":
-        return columns.time_stamps(table.index.to_series(), columns.source_of(table))
+        return table.index.to_series()
     found = columns.time_position(table, used) if time is None else columns.position(table, time)
-    if found is None:
-        return None
-    return columns.time_stamps(table.iloc[:, found], columns.source_of(table))
+    return None if found is None else table.iloc[:, found]

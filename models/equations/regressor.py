@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
+import jax
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxevo.checks import whole_number
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core, without_lapack_threads
+from jaxevo.engine.listing import Listing
 from jaxevo.engine.loops import compiled
 from jaxevo.errors import look_up
 from jaxevo.models.choice import front_of, simplest
@@ -20,6 +22,8 @@ from jaxevo.models.equations.problems import Scaling, table_problem
 from jaxevo.models.equations.searching import Found, Hunt
 from jaxevo.models.equations.seeds import first_trees
 from jaxevo.trees import Grammar, symbolic, values
+from jaxevo.trees.interpreter import execute
+from jaxevo.trees.program import prepared
 from jaxevo.trees.rollouts import LANES
 
 if TYPE_CHECKING:
@@ -127,6 +131,18 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         found = self._values(self._front[self.point_].x, (X - centres[:-1]) / scales[:-1])
         return centres[-1] + scales[-1] * found
 
+    def formula(self) -> Listing:
+        """`predict` for one row, as straight arithmetic that can be stored."""
+        x, (centres, scales) = self._front[self.point_].x, self._scaling
+        with in_float64_on_cpu():
+            program = jax.device_get(_prepared(self._grammar, self._grammar.unpack(x)))
+
+        def predict(row: Any) -> Any:
+            scaled = (row - centres[:-1]) / scales[:-1]
+            return centres[-1] + scales[-1] * execute(self._grammar.functions, *program, scaled)
+
+        return Listing.of(predict, self.n_features_in_)
+
     def pick(self, point: int) -> Self:
         """A copy that uses that row of `front_`."""
         check_is_fitted(self)
@@ -170,4 +186,4 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return list(getattr(self, "feature_names_in_", numbered))
 
 
-_values = compiled()(values)
+_values, _prepared = compiled()(values), compiled()(prepared)

@@ -83,6 +83,7 @@ def hold_finals(
 
     def finalist(pair: tuple[Candidate, Candidate]) -> Finalist:
         response = pair[1].simulator().run(pair[1].fit.states[0], probe)
+        response = np.where(np.abs(response) < _HUGE, response, np.nan)
         return replace(Finalist.of(*pair, stage), response=response)
 
     finalists = list(on_every_core(finalist, zip(entrants, refitted, strict=True)))
@@ -91,7 +92,9 @@ def hold_finals(
     # An integrator sums small drifts of the plant, so sound models lie further apart.
     within = _COMMITTEE_WITHIN ** (2 if "integrators" in stage.shared else 1)
     committee = [one for one in finalists if one.error <= within * least]
-    median = np.median([one.response for one in committee], axis=0)
+    median = np.ma.median(np.ma.masked_invalid([one.response for one in committee]), 0).filled(
+        np.nan
+    )
 
     # Beyond the outputs' range the probe is no usual input, and a long validation needs no probe.
     y, margin = shop.windows.y, _BEYOND_RANGE

@@ -13,6 +13,7 @@ from jaxevo.checks import real_numbers, whole_number
 from jaxevo.engine.loops import compiled, scan
 from jaxevo.errors import UsageError, look_up
 from jaxevo.models.data.records import MOST_SAMPLES
+from jaxevo.models.plants.faults import COMPONENT, Fault, with_faults
 from jaxevo.models.plants.signals import SIGNALS
 
 
@@ -59,7 +60,9 @@ class Plant(struct.PyTreeNode):
         low, high = np.array(self.ranges, float).T
         return (low + high) / 2 + (high - low) / 2 * shares
 
-    def simulate(self, commands: Any, noise: Any = 0.0, seed: Any = 0) -> tuple[Any, Any]:
+    def simulate(
+        self, commands: Any, noise: Any = 0.0, seed: Any = 0, faults: Any = ()
+    ) -> tuple[Any, Any]:
         """The logged inputs and the measured outputs, in float64.
 
         Args:
@@ -67,6 +70,7 @@ class Plant(struct.PyTreeNode):
                 once. A vector stands for one command.
             noise: The deviation of the measurement noise, for all outputs or for each.
             seed: Draws the noise.
+            faults: A `Fault`, or several.
         """
         given = np.asarray(commands, float)
         runs = given.reshape(1, -1, 1) if given.ndim == 1 else given[(None,) * (given.ndim == 2)]
@@ -78,8 +82,10 @@ class Plant(struct.PyTreeNode):
             raise UsageError(f"noise takes one number, or {len(self.outputs)}, not {noise!r}.")
         errors = _generator(seed).standard_normal((*runs.shape[:2], len(self.outputs)))
         errors *= real_numbers("noise", noise, low=0)
+        listed = [faults] if isinstance(faults, Fault) else faults
+        listed = [fault.checked(self, len(runs)) for fault in listed]
         with jax.enable_x64(True):
-            logs = _simulate(self, *(np.moveaxis(a, 0, -1) for a in (runs, errors)))
+            logs = _simulate(self, listed, *(np.moveaxis(a, 0, -1) for a in (runs, errors)))
         u, y = (np.moveaxis(np.array(log), -1, 0) for log in logs)
         return (
             (u[0, :, 0], y[0].squeeze())
@@ -90,11 +96,16 @@ class Plant(struct.PyTreeNode):
         )
 
     def log(
-        self, samples: int = 1000, signal: str | None = None, noise: Any = 0.0, seed: Any = 0
+        self,
+        samples: int = 1000,
+        signal: str | None = None,
+        noise: Any = 0.0,
+        seed: Any = 0,
+        faults: Any = (),
     ) -> pd.DataFrame:
         """One experiment, with a column for the time and for each signal."""
         random = _generator(seed)
-        u, y = self.simulate(self.excitation(samples, signal, random), noise, random)
+        u, y = self.simulate(self.excitation(samples, signal, random), noise, random, faults)
         time = np.arange(len(u))[:, None] * self.sample_time
         return pd.DataFrame(np.hstack([time, u, y]), columns=["time", *self.inputs, *self.outputs])
 
@@ -105,12 +116,21 @@ def _generator(seed: Any) -> np.random.Generator:
 
 
 @compiled()
-def _simulate(plant: Plant, commands: Array, noise: Array) -> tuple[Array, Array]:
-    def step(state: Any, sample: tuple[Array, Array]) -> tuple[Any, tuple[Array, Array]]:
-        command, noise = sample
-        y = plant.measure(state) + noise
-        state, u = plant.control(state, command, y)
-        state = plant.advance(state, u)
-        return state, (u, plant.measure(state) + noise if plant.responds_at_once else y)
+def _simulate(plant: Plant, faults: list[Fault], commands: Array, noise: Array) -> Any:
+    def step(carry: Any, sample: tuple[Array, Array, Array]) -> Any:
+        (state, last_u, last_y), (k, command, noise), now = carry, sample, plant
+        for fault in (fault for fault in faults if fault.place_in(plant) == COMPONENT):
+            now = now.replace(**{fault.target: fault.applied(k, getattr(now, fault.target))})
 
-    return scan(step, jax.tree.map(jnp.asarray, plant.start(commands[0])), (commands, noise))[1]
+        def measured(state: Any) -> Array:
+            return with_faults(faults, plant.outputs, k, now.measure(state) + noise, last_y)
+
+        y = measured(state)
+        state, u = now.control(state, command, y)
+        state = now.advance(state, acting := with_faults(faults, plant.inputs, k, u, last_u))
+        y = measured(state) if plant.responds_at_once else y
+        return (state, acting, y), (u, y)
+
+    state = jax.tree.map(jnp.asarray, plant.start(commands[0]))
+    first = state, jnp.zeros((len(plant.inputs), noise.shape[-1])), jnp.zeros_like(noise[0])
+    return scan(step, first, (jnp.arange(len(commands)), commands, noise))[1]

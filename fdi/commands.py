@@ -1,0 +1,76 @@
+"""What the commands of `fdi/cli.py` do."""
+
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from jaxevo import fdi
+from jaxevo.cli import cache
+from jaxevo.cli.tables import print_frame
+from jaxevo.errors import UsageError
+from jaxevo.models.data.files import read_table
+from jaxevo.models.options import check_destination, names_in, table_writer, time_in
+
+_MOST_EPISODES = 20
+
+
+def fit(
+    files: list[Path],
+    out: Path,
+    inputs: str | None,
+    outputs: str | None,
+    ignore: str | None,
+    fault: list[str] | None,
+    time: str | None,
+    overwrite: bool,
+    **settings: Any,
+) -> None:
+    faults: dict[str, list[Path]] = {}
+    for given in fault or []:
+        name, _, file = given.partition("=")
+        if not (name and file):
+            raise UsageError(f"--fault takes NAME=FILE, as in leak=leak.csv, not {given}.")
+        faults.setdefault(name, []).append(Path(file))
+    check_destination(out, [*files, *(file for own in faults.values() for file in own)], overwrite)
+    cache.keep_compiled_code()
+    chosen = {"inputs": inputs, "outputs": outputs, "ignore": ignore}
+    settings |= {role: names_in(text) for role, text in chosen.items() if text}
+    detector = fdi.fit_detector(files, faults=faults, time=time_in(time), **settings)
+    detector.save(out, overwrite)
+    typer.echo(f"{detector.describe()}\n\nThe share of synthetic faults that each generator found:")
+    print_frame(detector.candidates.round(2).set_index("generator"))
+    typer.echo(f"Wrote {out}.")
+
+
+def run(
+    detector: Path,
+    file: Path,
+    out: Path | None,
+    report: Path | None,
+    time: str | None,
+    decimal: str | None,
+    sheet: str | None,
+    overwrite: bool,
+) -> None:
+    cache.keep_compiled_code()
+    loaded = fdi.load(detector)
+    write = out and table_writer(out, ["score", "alarm", "suspect"], [detector, file], overwrite)
+    if report:
+        check_destination(report, [detector, file], overwrite)
+    table = read_table(file, loaded.layout.names, decimal, sheet)
+    alarms = loaded.run(table, time=time_in(time))
+    if write:
+        write(alarms.astype({"alarm": int}))
+    if report:
+        loaded.report(table, report, time=time_in(time), overwrite=overwrite)
+
+    typer.echo(loaded.summary(alarms))
+    clock = loaded.layout.clock(table, time_in(time))
+    episodes = loaded.episodes(alarms if clock is None else alarms.set_axis(clock.astype(str)))
+    if len(episodes):
+        shown = episodes.nlargest(_MOST_EPISODES, "alarms").sort_index()
+        names = {} if clock is not None else {"start": "first line", "end": "last line"}
+        print_frame(shown.drop(columns=["first_row", "last_row"]).rename(columns=names))
+    if written := [str(path) for path in (out, report) if path]:
+        typer.echo(f"Wrote {' and '.join(written)}.")

@@ -1,0 +1,1 @@
+"""From healthy logs to alarms: residuals, a statistic, a threshold, and isolation."""

@@ -1,0 +1,198 @@
+"""`fit_detector`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxevo import __version__
+from jaxevo.checks import real_number, whole_number
+from jaxevo.errors import UsageError, look_up
+from jaxevo.fdi.detection import choosing, evolving
+from jaxevo.fdi.detection.detector import Detector
+from jaxevo.fdi.detection.drift import drifting
+from jaxevo.fdi.detection.generator import Calibration, Passed
+from jaxevo.fdi.detection.logs import Layout, Log, tables_of
+from jaxevo.fdi.detection.signatures import Signatures
+from jaxevo.fdi.detection.sources import Source, source_for
+from jaxevo.fdi.detection.statistic import threshold
+from jaxevo.fdi.detection.stream import repeats_in
+from jaxevo.models.data.columns import listed
+from jaxevo.models.data.records import DataWarning
+from jaxevo.models.identification.efforts import EFFORTS
+
+_ROWS_FOR_A_WEIGHT, _MOST_WEIGHTS = 3, 600
+_TRAINING_SHARE, _FEWEST_TO_EVOLVE = 0.6, 250
+_MOST_NUMBERS, _BLOCKS, _FEWEST_ALARMS = 1_000_000, 40, 5
+
+
+def fit_detector(
+    healthy: Any,
+    false_alarm_rate: float = 0.01,
+    *,
+    inputs: Any = None,
+    outputs: Any = None,
+    ignore: Any = None,
+    faults: Mapping[str, Any] | None = None,
+    generators: Any = "auto",
+    effort: str = "quick",
+    seed: int = 0,
+    time: Any = None,
+    progress: bool | None = None,
+    **reading: Any,
+) -> Detector:
+    """A fault detector, from logs of a plant that is well.
+
+    Args:
+        healthy: A DataFrame, an array or a file, with a sample in each row; or a list of them.
+        false_alarm_rate: The share of new healthy samples that may raise an alarm.
+        inputs: The columns that drive the plant, by name or by number from 1. They are not watched,
+            and with them a model of the plant can be evolved.
+        outputs: The columns to watch; by default all other columns of numbers.
+        ignore: Columns to leave out, such as labels.
+        faults: For each known fault's name, a log that shows it, or a list of logs.
+        generators: "auto" tries linear and evolved residual generators, and "linear" the first
+            alone. Or your own model or observer, or a list of them, for logs that did not train it.
+        effort: That of the evolved generators: "quick", "normal" or "thorough".
+        seed: The same seed gives the same detector.
+        time: The column of time stamps, or False for none. By default found by name or content.
+        progress: Whether to show a bar while a model is evolved.
+        reading: `decimal` and `sheet`, for files.
+    """
+    rate, seed = (
+        real_number("false_alarm_rate", false_alarm_rate, 1e-9, 0.5),
+        whole_number("seed", seed, 0),
+    )
+    look_up("effort", effort, EFFORTS)
+    if isinstance(generators, str):
+        look_up("generators", generators, dict.fromkeys(("auto", "linear")))
+    own = (
+        []
+        if isinstance(generators, str)
+        else generators
+        if isinstance(generators, list | tuple)
+        else [generators]
+    )
+    if own and hasattr(own[0], "simulate") and inputs is None and outputs is None:
+        inputs, outputs = own[0].inputs, own[0].outputs
+    if not isinstance(faults or {}, Mapping):
+        raise UsageError("faults takes a dict, from each fault's name to its log.")
+
+    wanted = [name for names in (inputs, outputs) if names is not None for name in listed(names)]
+    tables = tables_of(healthy, wanted, **reading)
+    layout, notes = Layout.of(tables, inputs, outputs, ignore, time)
+
+    def log_of(tables: list[Any]) -> Log:
+        return Log.joined([layout.read(table, time) for table in tables])
+
+    labelled = {
+        str(n): log_of(tables_of(data, layout.names, **reading))
+        for n, data in (faults or {}).items()
+    }
+    log = _thinned(whole := log_of(tables))
+    plain, is_drifting = (
+        Source(len(layout.inputs), layout.outputs),
+        drifting(log.values, len(layout.inputs), log.values[:, len(layout.inputs) :]),
+    )
+    sources, first = (
+        [(source_for(one, layout.inputs, layout.outputs), 0) for one in own] or [(plain, 0)],
+        0,
+    )
+    if generators == "auto" and len(log.values) >= _FEWEST_TO_EVOLVE:
+        training = log.rows(slice(cut := int(_TRAINING_SHARE * len(log.values))))
+        evolved = evolving.free_run(training, layout, effort, seed, progress)
+        evolved = evolved or evolving.formulas(training, layout, is_drifting, effort, seed)
+        sources, first = sources + [(source, cut) for source in evolved], cut * bool(evolved)
+
+    candidates = [
+        one
+        for source in sources
+        for one in _calibrations(Passed.of(source[0], log, source[1], first), log)
+    ]
+    bank, comparison = _chosen(candidates, log, len(layout.inputs), rate, seed)
+    if first and not any(one.passed.first for one in bank):
+        # No evolved generator was chosen, so all rows can set the threshold.
+        passed = Passed.of(plain, log, 0, 0)
+        bank = [
+            Calibration.of(
+                passed, one.generator.predictor.lags, one.generator.predictor.is_drifting
+            )
+            for one in bank
+        ]
+    if is_drifting.any() and any(one.passed.source is plain for one in bank):
+        names = ", ".join(np.array(layout.names)[is_drifting])
+        notes.append(
+            f"These signals wander, so their changes are watched and not their levels: {names}."
+        )
+
+    limit = max(threshold(np.max([one.scores for one in bank], axis=0), rate), 0.1)
+    most_repeats = 3 * repeats_in(whole.values[:, len(layout.inputs) :]).max(axis=0) + 10
+    about = {"jaxevo": __version__, "effort": effort, "seed": seed, "samples": len(whole.values)}
+    finished = evolving.with_all_rows([one.passed.source for one in bank], log, layout)
+    final = [replace(one.generator, source=own) for one, own in zip(bank, finished, strict=True)]
+    detector = Detector(layout, final, limit, rate, most_repeats, comparison, None, notes, about)
+    return _with_signatures(detector, log, labelled) if labelled else detector
+
+
+def _thinned(log: Log) -> Log:
+    """Of a very long log, stretches from all over it."""
+    most = max(_MOST_NUMBERS // log.values.shape[1], 8000)
+    if len(log.values) <= most:
+        return log
+    starts = np.linspace(0, len(log.values) - most // _BLOCKS, _BLOCKS).astype(int)
+    return Log.joined([log.rows(slice(start, start + most // _BLOCKS)) for start in starts])
+
+
+def _calibrations(passed: Passed, log: Log) -> list[Calibration]:
+    """One for each number of lags that the data can support."""
+    rows = passed.log.values[passed.first :]
+    is_drifting = drifting(rows, passed.source.passed_inputs, log.values[:, passed.source.inputs :])
+    most = min(len(rows) / _ROWS_FOR_A_WEIGHT, _MOST_WEIGHTS) / rows.shape[1]
+    most = min(most, len(rows) / passed.log.is_first[passed.first :].sum() / 4)
+    return [
+        Calibration.of(passed, lags, is_drifting)
+        for lags in passed.source.lags_to_try
+        if lags <= most
+    ]
+
+
+def _chosen(
+    candidates: Sequence[Calibration], log: Log, inputs: int, rate: float, seed: int
+) -> tuple[list[Calibration], list[dict[str, Any]]]:
+    trials = choosing.synthetic_faults(
+        log, inputs, candidates[0].passed.edges, np.random.default_rng(seed)
+    )
+    healthy = np.array([one.scores for one in candidates])
+    faulty = np.array([choosing.scores_under(one, trials) for one in candidates])
+    kinds, weights = choosing.kinds_and_weights(trials)
+    bank, comparison = choosing.best_bank(healthy, faulty, weights, rate), []
+    for i, one in enumerate(candidates):
+        found = choosing.detected([i], healthy, faulty, rate)
+        shares = {
+            k: float(np.average(found, weights=weights * (kinds == k))) for k in choosing.KINDS
+        }
+        comparison.append({"generator": one.generator.describe(), **shares, "chosen": i in bank})
+    return [candidates[i] for i in bank], comparison
+
+
+def _with_signatures(detector: Detector, healthy: Log, faults: dict[str, Log]) -> Detector:
+    def seen(log: Log) -> tuple[np.ndarray, np.ndarray]:
+        found = [(one.score, one.features) for one in detector.stream().findings(log, True)]
+        score, features = map(np.concatenate, zip(*found, strict=True))
+        return score > detector.threshold, features
+
+    examples = {}
+    for name, log in faults.items():
+        alarm, features = seen(_thinned(log)) if len(log.values) else (np.zeros(0), np.zeros(0))
+        if alarm.sum() >= max(_FEWEST_ALARMS, 2 * detector.false_alarm_rate * len(alarm)):
+            examples[name] = features[alarm]
+        else:
+            detector.notes.append(
+                f"The fault {name} raises next to no alarm in its own log, so it cannot be named."
+            )
+            warnings.warn(detector.notes[-1], DataWarning, stacklevel=3)
+    return replace(
+        detector, signatures=Signatures.learnt(seen(healthy)[1], examples) if examples else None
+    )

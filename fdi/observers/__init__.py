@@ -1,0 +1,1 @@
+"""Observers for a plant whose equations are known, and their design."""

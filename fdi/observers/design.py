@@ -1,0 +1,273 @@
+"""Genetic programming of an observer's gain, or of its Q and R (Obuchowicz 2003, 6.5 and 6.7)."""
+
+import itertools
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax import numpy as jnp
+
+from jaxevo.algorithms.genetic import gp
+from jaxevo.checks import whole_number
+from jaxevo.engine import driver
+from jaxevo.engine.contracts import Problem
+from jaxevo.engine.cores import on_every_core
+from jaxevo.engine.lanes import map_last
+from jaxevo.engine.loops import compiled
+from jaxevo.engine.population import Evaluation
+from jaxevo.engine.space import Number, static
+from jaxevo.errors import UsageError, look_up
+from jaxevo.fdi.observers.gains import GainObserver, fixed_gain
+from jaxevo.fdi.observers.kalman import EKF, EUIO, ekf
+from jaxevo.fdi.observers.observer import Observer, Trees, known
+from jaxevo.fdi.observers.system import as_system
+from jaxevo.fdi.observers.trials import DECADES, Trials
+from jaxevo.progress import progress_bar
+from jaxevo.trees import Grammar, Recurrence, Stretches, TreeMutation, TreeSpace, free_runs
+from jaxevo.trees.variation import GainMutation
+
+CRITERIA = {
+    "rms": "the root mean square of the state's error",
+    "log": "the mean of its logarithm",
+    "residual": "eq. 6.36",
+}
+_ISLANDS, _ROUNDS, _NODES, _NODE_PRICE, _LOST = 4, 4, 15, 0.003, 3.0
+
+
+class _Scored(Recurrence):
+    """An observer whose outputs, squared and summed, give the criterion.
+
+    Attributes:
+        ceiling: The most that a lost run's error counts.
+    """
+
+    observer: Observer
+    ceiling: Number
+    criterion: str = static()
+
+    def variables(self, state: Any, sample: Any) -> Array:
+        return map_last(
+            lambda own, u, y: self.observer.variables(self._opened(own), u, y),
+            [state, sample["u"], sample["y"]],
+        )
+
+    def advance(self, state: Any, sample: Any, values: Array, extras: Array) -> tuple[Any, Array]:
+        return map_last(self._advance, [state, sample["u"], sample["y"], sample["x"], values])
+
+    def _opened(self, flat: list[Array]) -> Any:
+        shapes = jax.eval_shape(self.observer.begin, self.observer.start)
+        leaves, structure = jax.tree.flatten(shapes)
+        return structure.unflatten([a.reshape(s.shape) for a, s in zip(flat, leaves, strict=True)])
+
+    def _advance(self, flat: list[Array], u: Array, y: Array, x: Array, values: Array) -> Any:
+        state, details = self.observer.update(self._opened(flat), u, y, values)
+        square = jnp.sum((details["estimate"] - x) ** 2)
+        if self.criterion == "residual":
+            prior = details["prior"]
+            terms = [
+                jnp.sum(known(details["residual"], y) ** 2),
+                jnp.sum(prior * np.eye(len(prior))),
+            ]
+        elif self.criterion == "log":
+            terms = [jnp.clip(jnp.log10(jnp.fmin(square, 100.0**DECADES)) / 2 + DECADES, 0)]
+        else:
+            terms = [jnp.fmin(square, self.ceiling**2)]
+        return _flat(state), jnp.sqrt(jnp.stack(terms))
+
+
+class DesignProblem(Problem):
+    """The decimal logarithm of the criterion over all trials, and a small price for each node."""
+
+    space: TreeSpace
+    scored: _Scored
+    data: Stretches
+
+    @classmethod
+    def of(
+        cls, observer: Observer, runs: Trials, grammar: Grammar, criterion: str
+    ) -> "DesignProblem":
+        look_up("criterion", criterion, CRITERIA)
+        if criterion == "residual" and isinstance(observer, GainObserver):
+            raise UsageError("Eq. 6.36 needs a covariance, which an observer with a gain lacks.")
+        start = jax.vmap(lambda x: _flat(observer.begin(x)), out_axes=-1)(runs.guess)
+        x, y = np.moveaxis(runs.x, 0, -1), np.moveaxis(runs.y, 0, -1)
+        zeros = np.zeros((len(x), 1 + (criterion == "residual"), x.shape[-1]))
+        u = np.repeat(runs.u[:, :, None], x.shape[-1], axis=2)
+        data = Stretches(
+            start, {"u": u, "x": x, "y": y, "targets": zeros, "weights": zeros + 1}, len(x)
+        )
+        ceiling = _LOST * max(
+            np.linalg.norm(runs.guess - runs.x[:, 0], axis=1).max(), np.abs(x).max()
+        )
+        return cls(TreeSpace.of(grammar), None, _Scored(observer, ceiling, criterion), data)
+
+    def on_part(self, part: int) -> "DesignProblem":
+        """With one of `_ISLANDS` equal shares of the trials."""
+        count = self.data.samples["x"].shape[-1]
+        places = (part + _ISLANDS * np.arange(-(-count // _ISLANDS))) % count
+        start, samples = jax.tree.map(lambda a: a[..., places], self.data[:2])
+        return self.replace(data=Stretches(start, samples, self.data.steps))
+
+    def evaluate(self, x: Array, epoch: Array, key: Array) -> Evaluation:
+        grammar, forests = self.space.grammar, self.space.grammar.unpack(x)
+        means = free_runs(grammar, self.scored, self.data, forests) / self.data.weighed
+        if self.scored.criterion == "residual":
+            values = jnp.log10(means[:, 0, 0] / means[:, 1, 1])
+        elif self.scored.criterion == "log":
+            values = means[:, 0, 0] - DECADES
+        else:
+            values = jnp.log10(means[:, 0, 0]) / 2
+        return Evaluation(values + _NODE_PRICE * jnp.sum(forests.codes != 0, axis=(1, 2)))
+
+
+def design_gain(
+    system: Any, runs: Trials, criterion: str = "rms", functions: Any = "+ - * /", **amounts: Any
+) -> GainObserver:
+    """An observer in which each entry of the gain is an evolved function (eq. 6.15).
+
+    Args:
+        system: A `System`, or a simulated plant.
+        runs: What `trials` gave. A hundred or more keep it from fitting their luck.
+        criterion: "rms" or "log" of the state's error.
+        functions: Names, and JAX functions of your own.
+        amounts: `generations`, `pop_size`, `seed` and `progress`.
+    """
+    system = as_system(system)
+    observer = fixed_gain(
+        system, np.zeros((system.states, system.outputs)), runs.guess.mean(axis=0)
+    )
+    unit = np.abs(runs.x).mean(axis=(0, 1))[:, None] / (np.abs(runs.y).mean(axis=(0, 1)) + 1e-300)
+
+    def constants(random: np.random.Generator) -> list[Any]:
+        sizes = unit * 10 ** random.uniform(-2, 0) * random.standard_normal(unit.shape)
+        return [(size, None) for size in sizes.ravel().tolist()]
+
+    return _evolved(observer, runs, criterion, functions, constants, **amounts)
+
+
+def design_covariances(
+    observer: EKF | EUIO,
+    runs: Trials,
+    criterion: str = "log",
+    functions: Any = "+ * /",
+    **amounts: Any,
+) -> Any:
+    """`observer` with Q = q(e)^2 I and R = r(e)^2 I for evolved q and r (eq. 6.38).
+
+    `criterion` may also be the book's, "residual". It rewards a large P, whatever the state's error.
+    The other arguments are those of `design_gain`.
+    """
+    if not isinstance(observer, EKF | EUIO):
+        raise UsageError("Only an EKF or an unknown input observer has a Q and an R.")
+    norm, grammar = observer.system.outputs, Grammar.of(1, functions)
+    bare = observer.replace(q=0 * observer.q, r=0 * observer.r, q_growth=0.0, r_growth=0.0)
+    units = [np.sqrt(np.mean(np.diag(own)) or 1e-6) for own in (observer.q, observer.r)]
+
+    def growing(random: np.random.Generator) -> list[Any]:
+        """Like eq. 6.37."""
+        trees = [(unit * 10 ** random.uniform(-7, 2), None) for unit in units]
+        slopes = [(10 ** random.uniform(-2, 3), norm) for _ in trees]
+        return (
+            [("+", *pair) for pair in zip(trees, slopes, strict=True)]
+            if grammar.code("+")
+            else trees
+        )
+
+    return _evolved(bare, runs, criterion, functions, growing, sees_inputs=False, **amounts)
+
+
+def tune_ekf(system: Any, runs: Trials, criterion: str = "rms") -> EKF:
+    """The EKF whose multiples of I for Q and P0 do best on the trials. Only their ratios to R count."""
+    look_up("criterion", criterion, dict.fromkeys(("rms", "log")))
+    system = as_system(system)
+    first = ekf(system, 1, 1, 1, runs.guess.mean(axis=0))
+    unit = np.mean(runs.x**2) / np.mean(runs.y**2) * first.q
+    ceiling = _LOST * np.linalg.norm(runs.guess - runs.x[:, 0], axis=1).max()
+
+    def tuned(powers: Any) -> EKF:
+        return first.replace(q=10.0 ** powers[0] * unit, p0=10.0 ** powers[1] * unit)
+
+    def cost(powers: Any) -> float:
+        errors = runs.errors(tuned(powers))
+        return np.mean(np.log(errors) if criterion == "log" else np.minimum(errors, ceiling) ** 2)
+
+    best = np.zeros(2)
+    for reach, step in ((9, 1.5), (1.5, 0.5), (0.375, 0.125)):
+        offsets = np.arange(-reach, reach + step / 2, step)
+        best = min(best + np.array(list(itertools.product(offsets, offsets))), key=cost)
+    return tuned(best)
+
+
+def _evolved(
+    observer: Any,
+    runs: Trials,
+    criterion: str,
+    functions: Any,
+    first: Any,
+    sees_inputs: bool = True,
+    generations: int = 32,
+    pop_size: int = 128,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Any:
+    """Islands that start from `first(random)`. Each meets a part of the trials.
+
+    After each round their best are judged on all, since luck on a few starts counts for much.
+    """
+    system, generations = observer.system, whole_number("generations", generations)
+    if runs.x.shape[2] != system.states or runs.y.shape[2] != system.outputs:
+        raise UsageError(
+            "The trials are those of a system with other numbers of states or outputs."
+        )
+    random, count = np.random.default_rng(whole_number("seed", seed, 0)), len(observer.tree_names)
+    grammar = Grammar.of(len(observer.variable_names), functions, trees=count, nodes=_NODES)
+    grammar.odds[:, grammar.constant - system.inputs : grammar.constant] = sees_inputs
+    algorithm = gp(
+        pop_size=pop_size, crossover_rate=0.3 / count**0.5, elitism=max(pop_size // 8, 1)
+    )
+    algorithm = algorithm.replace(mutation=(TreeMutation(0.5 / count**0.5), GainMutation()))
+    seeds = np.array(
+        [[grammar.written(*first(random)) for _ in range(pop_size)] for _ in range(_ISLANDS)]
+    )
+
+    with jax.enable_x64(True), progress_bar(generations * _ISLANDS, progress, "Observers") as move:
+        problem = DesignProblem.of(observer, runs, grammar, criterion)
+        parts = [problem.on_part(i) for i in range(_ISLANDS)]
+
+        def island(job: tuple[DesignProblem, np.ndarray, np.ndarray, int]) -> Any:
+            own, seeds, key, epochs = job
+            own = own.replace(space=own.space.replace(seeds=seeds))
+            task = jax.device_put(driver.Task.of(algorithm, own, generations))
+            run = _start(task, key, key)
+            for _ in range(epochs):
+                run = jax.block_until_ready(_step(task, run))
+                move(1)
+            x, scores = jax.device_get((run.state.population.x, run.state.population.score))
+            return x[np.argsort(-scores)[: -(-pop_size // _ISLANDS)]]
+
+        best = seeds[0, :0]
+        for epochs in map(len, np.array_split(range(generations), min(_ROUNDS, generations))):
+            keys = random.integers(2**32, size=(_ISLANDS, 2), dtype=np.uint32)
+            found = on_every_core(island, zip(parts, seeds, keys, [epochs] * _ISLANDS, strict=True))
+            x = np.concatenate([best[:1], *found])[:pop_size]
+            values = np.mean(list(on_every_core(lambda own, x=x: _values(own, x), parts)), axis=0)
+            best = x[np.argsort(values)]
+            seeds = np.stack(
+                [np.resize(best[: -(-pop_size // _ISLANDS)], seeds.shape[1:])] * _ISLANDS
+            )
+    if not np.isfinite(values).any():
+        raise UsageError("No observer stayed finite on the trials. Start nearer the true state.")
+    return observer.replace(trees=Trees(grammar, best[0]))
+
+
+def _flat(state: Any) -> list[Array]:
+    return [jnp.ravel(leaf) for leaf in jax.tree.leaves(state)]
+
+
+@compiled()
+def _values(problem: DesignProblem, x: Array) -> Array:
+    return problem.evaluate(x, jnp.int32(0), jnp.zeros(2, np.uint32)).values
+
+
+_start, _step = compiled()(driver.start), compiled()(driver.step)
