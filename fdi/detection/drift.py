@@ -13,8 +13,8 @@ _QUARTERS, _BLOCKS = 4, 6
 # The quarters of a random walk hold about 0.7 of its variance.
 _WANDERING, _LITTLE = 0.3, 0.1
 # A drift lies about so many times as far from its baseline, squared, as its quarters from their mean.
-_AHEAD, _CHANCE = 2.0, 1.5
-_BLOCK, _GATE = 16, 4.5
+_AHEAD, _CHANCE = 3.0, 0.5
+_BLOCK, _GATE = 16, 5.0
 
 
 def drifting(values: np.ndarray, inputs: int, outputs: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ class Baseline:
         gauges = np.hstack([np.eye(len(covariance)), np.linalg.inv(covariance)])
         least = np.diag(gauges.T @ covariance @ gauges) / _BLOCK**2
         return cls(
-            min(2 * _BLOCK / len(errors), 0.2),
+            min(4 * _BLOCK / len(errors), 0.2),
             gauges / np.sqrt(np.mean((means @ gauges) ** 2, axis=0) + least),
         )
 

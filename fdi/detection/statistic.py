@@ -1,8 +1,8 @@
 """From residuals to one score, and the threshold for it.
 
-Faults differ, so there are several tests, at several spans of time: the largest mean of any one
-residual, the size of all their means, their energy, and the largest energy of any one. The score
-is how unusual the most unusual test is.
+Faults differ, so there are five tests, each at several spans of time: the largest mean of any one
+residual, the size of all the means of each kind, the energy, and the largest energy of any one.
+The score is how unusual the most unusual test is.
 """
 
 from dataclasses import dataclass, replace
@@ -29,19 +29,12 @@ class Means(NamedTuple):
 
     @classmethod
     def of(cls, residuals: Residuals, before: Any = None) -> "Means":
-        both = np.hstack([residuals.own, residuals.given])
-        plain = both, residuals.energy, residuals.given**2
-        clipped = (
-            both.clip(-_CLIP, _CLIP),
-            plain[1].clip(0, 1 + _CLIP**2 / len(both.T) ** 0.5),
-            plain[2].clip(0, _CLIP**2),
-        )
-        means = [
-            at_spans(own, SPANS, start)
-            for own, start in zip(clipped, before or (0, 1, 1), strict=True)
-        ]
-        for mean, own in zip(means, plain, strict=True):
-            mean[:, 0] = own
+        plain = np.hstack([residuals.own, residuals.given]), residuals.energy, residuals.given**2
+        limits = _CLIP, 1 + _CLIP**2 / np.sqrt(plain[0].shape[1]), _CLIP**2
+        means = []
+        for own, limit, start in zip(plain, limits, before or (0, 1, 1), strict=True):
+            means.append(at_spans(own.clip(-limit, limit), SPANS, start))
+            means[-1][:, 0] = own
         return cls(*means)
 
     def rows(self, chosen: Any) -> "Means":
@@ -59,45 +52,41 @@ class Statistic:
     @classmethod
     def calibrated(cls, means: Means, folds: np.ndarray) -> tuple[Self, np.ndarray]:
         """From held-out rows. Also their scores, each by the scales of the other `folds`."""
-
-        def scaled_by(rows: np.ndarray) -> Self:
-            return cls(
-                np.sqrt(np.mean(means.levels[rows] ** 2, axis=0)) + 1e-3, np.zeros(0), np.ones(0)
-            )
-
-        tests = np.concatenate(
-            [scaled_by(folds != k)._tests(means.rows(folds == k)) for k in np.unique(folds)]
-        )
-        own = replace(
-            scaled_by(folds >= 0), centres=tests.mean(axis=0), spreads=tests.std(axis=0) + 1e-2
-        )
+        kinds, squares = np.unique(folds), means.levels**2
+        sums = np.array([squares[folds == k].sum(axis=0) for k in kinds])
+        others = (sums.sum(axis=0) - sums) / np.array([np.sum(folds != k) for k in kinds])[:, None, None]
+        tests = np.concatenate([_tests(means.rows(folds == k), _scales(own)) for k, own in zip(kinds, others, strict=True)])
+        own = cls(_scales(squares.mean(axis=0)), tests.mean(axis=0), tests.std(axis=0) + 1e-2)
         return own, own._score(tests)
 
     def with_margins(self, means: Means) -> Self:
         """Wider for slow drift, and where few independent means were seen."""
         drift = np.diag(drift_covariance(means.levels[:, 0].clip(-_CLIP, _CLIP)))
-        tests = self._tests(means)
-        # A series of n samples that each tell of the next t holds n / t independent ones.
+        tests = _tests(means, self.scales)
+        # This is about one over the number of independent values that a test has shown.
         blocks = np.array([part.mean(axis=0) for part in np.array_split(tests, _BLOCKS)])
         shares = np.var(blocks, axis=0) / (np.var(tests, axis=0) + 1e-12) / _BLOCKS
-        doubt = 1 + _DOUBT * np.sqrt(shares)
-        return replace(self, scales=np.sqrt(self.scales**2 + drift), spreads=self.spreads * doubt)
+        spreads = self.spreads * (1 + _DOUBT * np.sqrt(shares))
+        return replace(self, scales=np.sqrt(self.scales**2 + drift), spreads=spreads)
 
     def score(self, means: Means) -> np.ndarray:
-        return self._score(self._tests(means))
-
-    def _tests(self, means: Means) -> np.ndarray:
-        squares = (means.levels / self.scales) ** 2
-        own, given = np.split(squares, 2, axis=2)
-        widest = (means.squares[:, -1] / self.scales[0, own.shape[2] :] ** 2).max(axis=1)
-        return np.sqrt(
-            np.column_stack(
-                [squares.max(axis=2), own.mean(axis=2), given.mean(axis=2), means.energy, widest]
-            )
-        )
+        return self._score(_tests(means, self.scales))
 
     def _score(self, tests: np.ndarray) -> np.ndarray:
-        return np.max((tests - self.centres) / self.spreads, axis=1)
+        return np.max((tests - self.centres) / self.spreads, axis=(1, 2))
+
+
+def _scales(mean_squares: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(mean_squares, 0)) + 1e-3
+
+
+def _tests(means: Means, scales: np.ndarray) -> np.ndarray:
+    """Of shape (rows, spans, tests)."""
+    squares = (means.levels / scales) ** 2
+    own, given = np.split(squares, 2, axis=2)
+    widest = (means.squares / scales[0, own.shape[2] :] ** 2).max(axis=2)
+    tests = squares.max(axis=2), own.mean(axis=2), given.mean(axis=2), means.energy, widest
+    return np.sqrt(np.stack(tests, axis=2))
 
 
 def threshold(scores: np.ndarray, rate: float) -> float:
