@@ -6,6 +6,7 @@ from benchmarks.book import (
     exploration,
     moving,
     mutations,
+    observers,
     three_tanks,
     training,
 )
@@ -31,6 +32,8 @@ STUDIES = {
     "5.6.2": architectures.two_tanks,
     "table-5.2": architectures.graph_searches,
     "6.4.3": equations.narx,
+    "6.5.3": observers.bioreactor,
     "6.6.2": equations.state_space,
+    "6.7.3": observers.motor,
     "three-tanks": three_tanks.experiment,
 }

@@ -3,12 +3,22 @@
 import argparse
 
 from benchmarks.common import print_machine
-from benchmarks.speed import algorithms, command_line, esss, networks, searches, study, trees
+from benchmarks.speed import (
+    algorithms,
+    command_line,
+    esss,
+    networks,
+    observers,
+    searches,
+    study,
+    trees,
+)
 
 # The commands come first: a child's peak memory starts at its parent's, and both want the GPU.
 PARTS = {
     "commands": command_line.whole_commands,
     "logs": networks.growth,
+    "monitor": observers.monitors,
     "esss": esss.throughput,
     "stopping": esss.early_stopping,
     "algorithms": algorithms.every_algorithm,
@@ -21,6 +31,7 @@ PARTS = {
     "architectures": searches.architectures,
     "trees": trees.interpreter,
     "regression": trees.regression,
+    "observers": observers.rollouts,
 }
 
 parser = argparse.ArgumentParser(description="Times jaxevo beside its peers.")

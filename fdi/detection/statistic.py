@@ -54,8 +54,15 @@ class Statistic:
         """From held-out rows. Also their scores, each by the scales of the other `folds`."""
         kinds, squares = np.unique(folds), means.levels**2
         sums = np.array([squares[folds == k].sum(axis=0) for k in kinds])
-        others = (sums.sum(axis=0) - sums) / np.array([np.sum(folds != k) for k in kinds])[:, None, None]
-        tests = np.concatenate([_tests(means.rows(folds == k), _scales(own)) for k, own in zip(kinds, others, strict=True)])
+        others = (sums.sum(axis=0) - sums) / np.array([np.sum(folds != k) for k in kinds])[
+            :, None, None
+        ]
+        tests = np.concatenate(
+            [
+                _tests(means.rows(folds == k), _scales(own))
+                for k, own in zip(kinds, others, strict=True)
+            ]
+        )
         own = cls(_scales(squares.mean(axis=0)), tests.mean(axis=0), tests.std(axis=0) + 1e-2)
         return own, own._score(tests)
 
