@@ -31,7 +31,7 @@ class Evaluation:
     runs: pd.DataFrame
 
     def detection(self, within: float = np.inf) -> pd.DataFrame:
-        """For each fault and size, the share of runs with an alarm `within` a time, and the delays."""
+        """For each fault and size, the share of runs alarmed `within` a time, and delays."""
         groups = self.runs.assign(found=self.runs.delay <= within).groupby(
             ["fault", "size"], sort=False
         )
@@ -45,7 +45,7 @@ class Evaluation:
         return pd.crosstab(self.runs.fault, self.runs.suspect, normalize="index")
 
     def plot(self) -> "Figure":
-        """Detection and delay against each fault's size, as a multiple of its given one."""
+        """Detection and delay against each fault's size, as a multiple of the given one."""
         from jaxevo.analysis.plots.canvas import add_legend, drawing, use_percent
 
         with drawing(9, 3.4) as figure:
@@ -59,11 +59,21 @@ class Evaluation:
             add_legend(figure)
         return figure
 
-    def __repr__(self) -> str:
+    def _shown(self) -> tuple[Any, ...]:
         rates = self.false_alarms
-        text = f"False alarms: {rates.share:.2%} of samples, {rates.episodes_per_hour:.3g} episodes an hour."
+        text = f"False alarms: {rates.share:.2%} of samples, "
+        text += f"in {rates.episodes_per_hour:.3g} episodes an hour."
         tables = (self.detection(), self.confusion) if len(self.runs) else ()
-        return "\n\n".join([text, *(table.round(3).to_string() for table in tables)])
+        return text, *(table.round(3) for table in tables)
+
+    def __repr__(self) -> str:
+        text, *tables = self._shown()
+        return "\n\n".join([text, *(table.to_string() for table in tables)])
+
+    def _repr_html_(self) -> str:
+        from jaxevo.analysis.pages import card
+
+        return card(*self._shown())
 
 
 def evaluate(

@@ -206,6 +206,12 @@ class Model:
     def __repr__(self) -> str:
         return self.describe()
 
+    def _repr_html_(self) -> str:
+        from jaxevo.analysis.pages import card
+
+        formulas = self.equations().text if self.network.layout else ""
+        return card(self.describe(), *[self.front] * bool(self.alternatives), formulas=formulas)
+
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes the model and its alternatives to one file, which `load` opens."""
         storage.save(path, "model", FORMAT_VERSION, self.as_stored(), overwrite)

@@ -38,7 +38,7 @@ def check_destination(out: Path, sources: Sequence[Path | None], overwrite: bool
 def table_writer(
     out: Path, columns: Sequence[str], sources: Sequence[Path], overwrite: bool
 ) -> Callable[[Any], None]:
-    """What writes the rows later. A file with just these columns is an earlier result, and is replaced."""
+    """What writes the rows later. It replaces a file with just these columns: an earlier result."""
     header = as_csv(pd.DataFrame(columns=list(columns))).encode()
     if out.is_file():
         with out.open("rb") as file:

@@ -87,6 +87,7 @@ def test_units_order_case_and_containers_change_nothing(detector):
     log, new = process(800), damaged(process(300, 3))
     expected = detector.run(new)
     assert expected.alarm[:100].mean() < 0.05
+    assert detector.run(new.assign(b=1e200)).alarm[10:130].all()
     pd.testing.assert_frame_equal(
         detector.run(new.iloc[:, ::-1].rename(columns=str.upper)), expected
     )
@@ -145,6 +146,7 @@ def test_faults_of_the_rig_are_found_named_and_grouped(tmp_path):
     fitted = fdi.fit_detector(
         rig.log(1500, noise=0.1), inputs=["q1", "q2"], faults=shown, effort="quick"
     )
+    fitted.run(shown["leak"])
     fitted.save(tmp_path / "d")
     detector = fdi.load(tmp_path / "d")
     found = fdi.evaluate(detector, rig, faults, [0.01, 1], runs=6, samples=200, noise=0.1, seed=5)

@@ -1,7 +1,9 @@
 """The examples in the docs, and the quick mode of the benchmarks."""
 
+import pkgutil
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -40,3 +42,18 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 def test_the_books_studies_in_quick_mode(study, capsys):
     assert isinstance(STUDIES[study](True), Figure | None)
     assert "| --- |" in capsys.readouterr().out
+
+
+def test_every_public_name_loads_first_thing_in_a_new_process():
+    code = (
+        "import jaxevo as je; je.plots; "
+        "[getattr(m, name) for m in (je, je.models, je.fdi, je.trees) for name in m.__all__]"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+def test_the_table_of_sources_names_what_exists():
+    names = re.findall(r"`((?:je|models|fdi)\.[\w.]+)`", (ROOT / "docs/sources.md").read_text())
+    assert len(names) > 60
+    for name in names:
+        pkgutil.resolve_name(f"jaxevo.{name}".replace(".je.", "."))

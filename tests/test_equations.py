@@ -13,6 +13,7 @@ import pytest
 import sympy
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from sklearn.base import clone
 
 import jaxevo as je
@@ -195,6 +196,13 @@ def test_the_books_plant_is_recovered_in_its_units(jaxevo):
         ("show m.model --pick 0 --latex", "no equations"),
     ):
         assert cause in jaxevo(command)[1]
+
+
+def test_a_long_dead_time_does_not_hide_the_equation():
+    u = np.random.default_rng(0).uniform(-1, 1, 600)
+    y = lfilter([0] * 12 + [1], [1, -0.6], u**2 + 0.5 * u)
+    model = models.identify(u[100:], y[100:], "narx", "quick")
+    assert model.equations(6).text == "y(k) = u(k-12)**2 + 0.5*u(k-12) + 0.6*y(k-1)"
 
 
 @pytest.mark.parametrize("family", ["narx", "state-space"])

@@ -89,13 +89,16 @@ def test_a_second_writer_and_a_foreign_folder_are_refused(tmp_path):
 
 
 def test_a_full_disk_leaves_the_earlier_results(stored, tmp_path, monkeypatch):
-    def fill_up(table, file, **_):
+    def fill_up(path, write):
+        atomically(path, write if path.suffix == ".json" else half_written)
+
+    def half_written(file):
         file.write(b"half a file")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    larger = SETTINGS | {"runs": 50}
+    larger, atomically = SETTINGS | {"runs": 50}, store.write_atomically
     with monkeypatch.context() as patch:
-        patch.setattr(store.parquet, "write_table", fill_up)
+        patch.setattr(store, "write_atomically", fill_up)
         with pytest.raises(OSError, match="No space"):
             je.sweep(**larger, out=tmp_path)
     with pytest.warns(UserWarning, match="20 of 100 runs are not finished"):

@@ -22,14 +22,15 @@ def whole_commands(quick: bool) -> None:
     print_table("Whole commands, start-up and compilation included", [measure(c) for c in commands])
 
 
-def measure(command: str) -> dict[str, Any]:
+def measure(command: str, cache: str | None = None) -> dict[str, Any]:
+    """With the compilation cache in that folder, or with an empty one."""
     with tempfile.TemporaryDirectory() as folder:
         words = [f"{folder}/out" if word == "FOLDER" else word for word in command.split()]
         began = time.perf_counter()
         process = subprocess.Popen(
             [sys.executable, "-m", "jaxevo", *words],
             stdout=subprocess.DEVNULL,
-            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/empty"},
+            env=os.environ | {"XDG_CACHE_HOME": cache or f"{folder}/empty"},
         )
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - began

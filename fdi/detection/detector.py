@@ -67,7 +67,7 @@ class Detector:
     def candidates(self) -> pd.DataFrame:
         return pd.DataFrame(self.comparison)
 
-    def run(self, data: Any, *, time: Any = None, **reading: Any) -> pd.DataFrame:
+    def run(self, data: Any, *, time: Any = None) -> pd.DataFrame:
         """For each row of one record: its `score`, whether that is an `alarm`, and the `suspect`.
 
         The suspect is a known fault, or else the signal most to blame. Without an alarm it is "".
@@ -75,9 +75,8 @@ class Detector:
         Args:
             data: A DataFrame, an array or a file, with the columns of the healthy data.
             time: As in `fit_detector`.
-            reading: `decimal` and `sheet`, for a file.
         """
-        return self.stream(time).run(data, **reading)
+        return self.stream(time).run(data)
 
     def stream(self, time: Any = None) -> Stream:
         """Its `run` takes a record in pieces, down to single rows, with the same result."""
@@ -102,9 +101,10 @@ class Detector:
     def summary(self, table: pd.DataFrame) -> str:
         """What `run` gave, in a sentence."""
         count, episodes = int(table.alarm.sum()), len(self.episodes(table))
+        share, rate = count / max(len(table), 1), 100 * self.false_alarm_rate
         return (
-            f"{count:,} of {len(table):,} rows raised an alarm ({count / max(len(table), 1):.1%}), in "
-            f"{episodes:,} episode{'s' * (episodes != 1)}. A healthy plant gives up to {100 * self.false_alarm_rate:g}%."
+            f"{count:,} of {len(table):,} rows raised an alarm ({share:.1%}), in {episodes:,} "
+            f"episode{'s' * (episodes != 1)}. A healthy plant gives up to {rate:g}%."
         )
 
     def plot(self, data: Any, *, time: Any = None) -> "Figure":
@@ -139,6 +139,12 @@ class Detector:
     def __repr__(self) -> str:
         return self.describe()
 
+    def _repr_html_(self) -> str:
+        from jaxevo.analysis.pages import card
+
+        legend = "The share of synthetic faults that each generator found:"
+        return card("\n".join([self.describe(), *self.notes, legend]), self.candidates.round(2))
+
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes one file, which `load` opens."""
         stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -151,9 +157,9 @@ class Detector:
 
 
 def load(path: str | os.PathLike[str], observers: Sequence[Any] = ()) -> Detector:
-    """The detector that `save` or `jaxevo monitor fit` wrote. Any observers in it are passed again."""
+    """The detector that `save` or `jaxevo monitor fit` wrote, given any observers that it uses."""
 
-    def build(stored: dict[str, Any]) -> Detector:
+    def build(stored: Any) -> Detector:
         generators = [Generator.from_stored(own, list(observers)) for own in stored["generators"]]
         signatures = stored["signatures"] and Signatures(**stored["signatures"])
         own = {

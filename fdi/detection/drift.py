@@ -12,7 +12,7 @@ from jaxevo.models.data.timing import filled
 _QUARTERS, _BLOCKS = 4, 6
 # The quarters of a random walk hold about 0.7 of its variance.
 _WANDERING, _LITTLE = 0.3, 0.1
-# A drift lies about so many times as far from its baseline, squared, as its quarters from their mean.
+# Squared, a drift strays about so many times as far from its baseline as its quarters did.
 _AHEAD, _CHANCE = 3.0, 0.5
 _BLOCK, _GATE = 16, 5.0
 
@@ -20,7 +20,7 @@ _BLOCK, _GATE = 16, 5.0
 def drifting(values: np.ndarray, inputs: int, outputs: np.ndarray) -> np.ndarray:
     """Which columns wander by themselves. What follows the first `inputs` of them does not.
 
-    Nor does what a model leaves of the plant's `outputs`, if that is little: it is slow, but bounded.
+    Nor does what a model leaves of the plant's `outputs`, if that is little: it is bounded.
     """
     values = filled(values)
     values = values - values.mean(axis=0)
@@ -52,7 +52,8 @@ def drift_covariance(errors: np.ndarray) -> np.ndarray:
 class Baseline:
     """Follows the errors' slow drift, but stands still while they look like a fault.
 
-    So a fault is never forgotten, unless it grows as slowly as the healthy log was long.
+    So a fault is never forgotten, unless it creeps in over a good part of the healthy log's
+    length.
 
     Attributes:
         share: How far it moves towards the mean of each block of rows.

@@ -77,12 +77,12 @@ def formulas(
     both, inputs = both[:: -(-len(both) // _MOST_ROWS)], len(layout.inputs)
     scaled = (both - both.mean(axis=0)) / (both.std(axis=0) + 1e-300)
     promising = []
-    for column in inputs + np.flatnonzero(~is_drifting[inputs:]):
+    for column in (inputs + np.flatnonzero(~is_drifting[inputs:])).tolist():
         # A formula would be carried out of its range by a signal that drifts.
         usable = np.flatnonzero(~np.tile(is_drifting, 2) & (np.arange(both.shape[1]) != column))
         places = usable[_most_telling(scaled[:, usable], scaled[:, column])]
         promising.append(
-            (_curved_share(scaled[:, places], scaled[:, column]), int(column), places.tolist())
+            (_curved_share(scaled[:, places], scaled[:, column]), column, places.tolist())
         )
     found = []
     for share, column, places in sorted(promising)[:_MOST_FORMULAS]:
@@ -126,4 +126,4 @@ def _curved_share(x: np.ndarray, y: np.ndarray) -> float:
         np.mean((y[cut:] - a[cut:] @ regress(a[:cut], y[:cut], 1e-6)) ** 2)
         for a in (curved, straight)
     ]
-    return float(errors[0] / (errors[1] + 1e-10))
+    return float((errors[0] + 1e-8) / (errors[1] + 1e-8))

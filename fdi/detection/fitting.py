@@ -41,7 +41,8 @@ def fit_detector(
     seed: int = 0,
     time: Any = None,
     progress: bool | None = None,
-    **reading: Any,
+    decimal: str | None = None,
+    sheet: str | None = None,
 ) -> Detector:
     """A fault detector, from logs of a plant that is well.
 
@@ -59,7 +60,8 @@ def fit_detector(
         seed: The same seed gives the same detector.
         time: The column of time stamps, or False for none. By default found by name or content.
         progress: Whether to show a bar while a model is evolved.
-        reading: `decimal` and `sheet`, for files.
+        decimal: See `read_table`.
+        sheet: See `read_table`.
     """
     rate, seed = (
         real_number("false_alarm_rate", false_alarm_rate, 1e-9, 0.5),
@@ -81,6 +83,7 @@ def fit_detector(
         raise UsageError("faults takes a dict, from each fault's name to its log.")
 
     wanted = [name for names in (inputs, outputs) if names is not None for name in listed(names)]
+    reading = {"decimal": decimal, "sheet": sheet}
     tables = tables_of(healthy, wanted, **reading)
     layout, notes = Layout.of(tables, inputs, outputs, ignore, time)
 
@@ -185,7 +188,9 @@ def _with_signatures(detector: Detector, healthy: Log, faults: dict[str, Log]) -
 
     examples = {}
     for name, log in faults.items():
-        alarm, features = seen(_thinned(log)) if len(log.values) else (np.zeros(0), np.zeros(0))
+        alarm, features = (
+            seen(_thinned(log)) if len(log.values) else (np.zeros(0, bool), np.zeros(0))
+        )
         if alarm.sum() >= max(_FEWEST_ALARMS, 2 * detector.false_alarm_rate * len(alarm)):
             examples[name] = features[alarm]
         else:

@@ -37,7 +37,7 @@ class Generator:
         return state, Reading(residuals, self.statistic.score(means), shares)
 
     def _contributions(self, residuals: Residuals, before: Any) -> tuple[Any, np.ndarray]:
-        """The next state, and how much of each row's errors a fault of each output would explain."""
+        """The next state, and how much of each row's errors each output's fault would explain."""
         both = np.stack([residuals.given, residuals.own @ self.predictor.bias_gauges], axis=1)
         means = smoothed(both, _BLAME_SPAN, before)
         return means[-1], (both**2 + _BLAME_SPAN * means**2).max(axis=1)

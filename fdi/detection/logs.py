@@ -63,7 +63,7 @@ class Layout:
     def of(
         cls, tables: list[pd.DataFrame], inputs: Any, outputs: Any, ignore: Any, time: Any
     ) -> tuple[Self, list[str]]:
-        """By default every other column of numbers is an output. Also what was left out, and why."""
+        """By default every other column of numbers is an output. Also notes on the rest."""
         table, notes = tables[0], []
         labels = [str(label).strip() for label in table.columns]
         given, wanted, dropped = (
@@ -98,16 +98,16 @@ class Layout:
         values = np.concatenate([layout.read(own, time).values for own in tables])
         if not FEWEST_SAMPLES <= len(values) <= MOST_SAMPLES:
             raise UsageError(
-                f"A detector needs {FEWEST_SAMPLES} to {MOST_SAMPLES:,} healthy samples, a row each, not {len(values):,}."
+                f"A detector needs {FEWEST_SAMPLES} to {MOST_SAMPLES:,} healthy samples, a row "
+                f"each, not {len(values):,}."
             )
         idle = set()
         for name, column in zip(layout.inputs + layout.outputs, values.T, strict=True):
             is_rare = np.isfinite(column).mean() < 0.5
             if is_rare or np.nanmin(column) == np.nanmax(column):
                 idle.add(name)
-                notes.append(
-                    f"The column {name} is {'mostly empty' if is_rare else 'constant'}, and is not used."
-                )
+                reason = "mostly empty" if is_rare else "constant"
+                notes.append(f"The column {name} is {reason}, and is not used.")
         given_names, names = (
             [n for n in own if n not in idle] for own in (layout.inputs, layout.outputs)
         )
@@ -144,8 +144,8 @@ class Layout:
             steps = np.diff(columns.time_stamps(stamps.rename(clock.name), source))
             if np.any(steps < 0):
                 raise UsageError(
-                    f"{place(table, int(np.argmax(steps < 0)), source)}: the time stamp goes back. Sort "
-                    "the rows, or take them as they are with time=False or --time none."
+                    f"{place(table, int(np.argmax(steps < 0)), source)}: the time stamp goes "
+                    "back. Sort the rows, or take them as they are with time=False or --time none."
                 )
             if self.sample_time:
                 self._check_pace(steps[steps > 0], source)
@@ -161,15 +161,12 @@ class Layout:
         return stamp_column(table, time, used)
 
     def _check_pace(self, steps: np.ndarray, source: str) -> None:
-        if (
-            len(steps) >= _STEPS_TO_TELL
-            and abs(np.median(steps) / self.sample_time - 1) > _OTHER_SAMPLE_TIME
-        ):
-            if np.min(np.abs(steps / self.sample_time - 1)) > _OTHER_SAMPLE_TIME:
-                raise UsageError(
-                    f"{source} is sampled every {np.median(steps):g}, where {self.sample_time:g} is "
-                    "expected. Resample it, or ignore its time stamps with time=False or --time none."
-                )
+        is_other = np.abs(steps / self.sample_time - 1) > _OTHER_SAMPLE_TIME
+        if len(steps) >= _STEPS_TO_TELL and is_other.mean() > 0.9:
+            raise UsageError(
+                f"{source} is sampled every {np.median(steps):g}, where {self.sample_time:g} is "
+                "expected. Resample it, or ignore its time stamps with time=False or --time none."
+            )
 
 
 def table_of(data: Any, wanted: Sequence[Any] = (), **reading: Any) -> pd.DataFrame:

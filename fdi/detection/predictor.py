@@ -1,14 +1,14 @@
 """The linear stage of every residual generator: what the last few rows do not explain."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from jaxevo.fdi.detection.drift import Baseline, drift_covariance
 
-_RIDGES, _LEAST_DEVIATION = np.geomspace(1e-10, 3, 22), 1e-7
+_RIDGES, _LEAST_DEVIATION, _HUGE = np.geomspace(1e-10, 3, 22), 1e-7, 1e30
 
 
 class Residuals(NamedTuple):
@@ -105,10 +105,11 @@ class Predictor:
         return {"drift": drift_covariance(errors), "baseline": Baseline.of(errors, self.covariance)}
 
     def as_stored(self) -> dict[str, Any]:
-        return vars(self) | {"baseline": vars(self.baseline)}
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        return own | {"baseline": vars(self.baseline)}
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
+    def from_stored(cls, stored: Any) -> Self:
         return cls(**stored | {"baseline": Baseline(**stored["baseline"])})
 
     @functools.cached_property
@@ -177,7 +178,8 @@ class Predictor:
 
     def _scaled(self, values: np.ndarray, last: np.ndarray | None) -> np.ndarray:
         changes = np.diff(values, axis=0, prepend=np.nan if last is None else last)
-        return (np.where(self.is_drifting, changes, values) - self.mean) / self.scale
+        centred = np.where(self.is_drifting, changes, values) - self.mean
+        return centred.clip(-_HUGE * self.scale, _HUGE * self.scale) / self.scale
 
     def _regressors(self, rows: np.ndarray) -> np.ndarray:
         count = len(rows) - self.lags

@@ -61,7 +61,9 @@ class Formulas(Source):
     formulas: list[tuple[int, list[int], "Listing"]]
 
     def describe(self) -> str:
-        return f"the errors of {len(self.formulas)} evolved equations"
+        return (
+            f"the errors of {len(self.formulas)} evolved equation{'s' * (len(self.formulas) > 1)}"
+        )
 
     def advance(self, state: Any, values: np.ndarray) -> tuple[Any, np.ndarray]:
         both, errors = with_last_row(values, state), values.copy()
@@ -69,7 +71,7 @@ class Formulas(Source):
             arguments = both[:, places]
             with np.errstate(all="ignore"):
                 (expected,) = formula.follow(
-                    arguments.T, lambda name, *own: 1.0 * getattr(np, name)(*own)
+                    list(arguments.T), lambda name, *own: 1.0 * getattr(np, name)(*own)
                 )
             errors[:, column] -= np.where(
                 np.isnan(arguments).any(axis=1), np.nan, _finite(expected)
@@ -188,14 +190,14 @@ def source_for(given: Any, inputs: list[str], outputs: list[str]) -> Source:
         ) and given.dynamics.conversion.decimation == 1:
             return FreeRun(len(inputs), outputs, given)
         raise UsageError(
-            f"The model must give {', '.join(outputs)} from {', '.join(inputs)}, without decimation."
+            f"The model must give {', '.join(outputs)} from {', '.join(inputs)}, undecimated."
         )
     if not isinstance(given, Observer):
         raise UsageError(f"A residual comes from a model or an observer, not {given!r}.")
     if (given.system.inputs, given.system.outputs) != (len(inputs), len(outputs)):
         raise UsageError(
-            f"The observer has {given.system.inputs} inputs and {given.system.outputs} outputs, but "
-            f"the data have {inputs} and {outputs}. Name them with inputs= and outputs=."
+            f"The observer has {given.system.inputs} inputs and {given.system.outputs} outputs, "
+            f"but the data have {inputs} and {outputs}. Name them with inputs= and outputs=."
         )
     weighting = getattr(given, "weighting", None)
     return Observed(
@@ -206,7 +208,7 @@ def source_for(given: Any, inputs: list[str], outputs: list[str]) -> Source:
 
 
 def source_from_stored(stored: dict[str, Any], observers: list[Any]) -> Source:
-    fields = {name: value for name, value in stored.items() if name != "kind"}
+    fields: Any = {name: value for name, value in stored.items() if name != "kind"}
     if stored["kind"] == FreeRun.kind:
         from jaxevo.models.model import Model
 

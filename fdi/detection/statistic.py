@@ -105,7 +105,7 @@ def threshold(scores: np.ndarray, rate: float) -> float:
     tail = max(_TAIL, min(2 * rate, 0.9))
     base = np.quantile(scores, 1 - tail)
     is_high = scores > base
-    runs = max(np.sum(np.diff(np.flatnonzero(is_high), prepend=-np.inf) > SPANS[1]), 3)
+    runs = max(int(np.sum(np.diff(np.flatnonzero(is_high), prepend=-np.inf) > SPANS[1])), 3)
     excess = np.mean(scores[is_high] - base) if is_high.any() else 0.0
     # The share that is seen may be too low by a standard error.
     aim = rate / (1 + min(1 / np.sqrt(runs * rate / tail), 1))

@@ -48,7 +48,7 @@ class Stream:
         self._stamp: pd.Series | None = None
         self._count = 0
 
-    def run(self, data: Any, **reading: Any) -> pd.DataFrame:
+    def run(self, data: Any) -> pd.DataFrame:
         """The `score`, the `alarm` and the `suspect` for each of the next rows."""
         detector = self._detector
         if isinstance(data, pd.Series) and set(detector.layout.names) <= set(map(str, data.index)):
@@ -59,7 +59,7 @@ class Stream:
             and len(detector.layout.all_columns) > 1
         ):
             data = np.array(data)[None]
-        table = table_of(data, detector.layout.names, **reading)
+        table = table_of(data, detector.layout.names)
         log = detector.layout.read(table, self._time, self._stamp)
         found = [own[:2] for own in self.findings(log)] or [(np.zeros(0), np.zeros(0, int))]
         if len(table):

@@ -41,7 +41,7 @@ def convergence_bounds(
         table = pd.DataFrame({"gamma_1": first, "gamma_2": second})
         if states is None:
             return table
-        system = observer.system
+        system: Any = observer.system
         x = signals("states", states, system.states)
         with jax.enable_x64(True):
             true = np.asarray(jax.vmap(system.step)(x, signals("u", u, system.inputs)))

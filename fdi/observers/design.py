@@ -1,5 +1,6 @@
 """Genetic programming of an observer's gain, or of its Q and R (Obuchowicz 2003, 6.5 and 6.7)."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -57,8 +58,8 @@ class _Scored(Recurrence):
 
     def _opened(self, flat: list[Array]) -> Any:
         shapes = jax.eval_shape(self.observer.begin, self.observer.start)
-        leaves, structure = jax.tree.flatten(shapes)
-        return structure.unflatten([a.reshape(s.shape) for a, s in zip(flat, leaves, strict=True)])
+        listed = jax.tree.unflatten(jax.tree.structure(shapes), flat)
+        return jax.tree.map(lambda own, like: own.reshape(like.shape), listed, shapes)
 
     def _advance(self, flat: list[Array], u: Array, y: Array, x: Array, values: Array) -> Any:
         state, details = self.observer.update(self._opened(flat), u, y, values)
@@ -155,7 +156,7 @@ def design_covariances(
 ) -> Any:
     """`observer` with Q = q(e)^2 I and R = r(e)^2 I for evolved q and r (eq. 6.38).
 
-    `criterion` may also be the book's, "residual". It rewards a large P, whatever the state's error.
+    `criterion` may also be the book's, "residual". It rewards a large P, whatever the error.
     The other arguments are those of `design_gain`.
     """
     if not isinstance(observer, EKF | EUIO):
@@ -178,7 +179,7 @@ def design_covariances(
 
 
 def tune_ekf(system: Any, runs: Trials, criterion: str = "rms") -> EKF:
-    """The EKF whose multiples of I for Q and P0 do best on the trials. Only their ratios to R count."""
+    """The EKF whose multiples of I for Q and P0 do best on the trials, where R is I."""
     look_up("criterion", criterion, dict.fromkeys(("rms", "log")))
     system = as_system(system)
     first = ekf(system, 1, 1, 1, runs.guess.mean(axis=0))
@@ -251,7 +252,7 @@ def _evolved(
             keys = random.integers(2**32, size=(_ISLANDS, 2), dtype=np.uint32)
             found = on_every_core(island, zip(parts, seeds, keys, [epochs] * _ISLANDS, strict=True))
             x = np.concatenate([best[:1], *found])[:pop_size]
-            values = np.mean(list(on_every_core(lambda own, x=x: _values(own, x), parts)), axis=0)
+            values = np.mean(list(on_every_core(functools.partial(_values, x), parts)), axis=0)
             best = x[np.argsort(values)]
             seeds = np.stack(
                 [np.resize(best[: -(-pop_size // _ISLANDS)], seeds.shape[1:])] * _ISLANDS
@@ -266,7 +267,7 @@ def _flat(state: Any) -> list[Array]:
 
 
 @compiled()
-def _values(problem: DesignProblem, x: Array) -> Array:
+def _values(x: Array, problem: DesignProblem) -> Array:
     return problem.evaluate(x, jnp.int32(0), jnp.zeros(2, np.uint32)).values
 
 

@@ -1,6 +1,6 @@
 """A linear residual generator that trades faults against disturbances and noise (section 6.2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -29,7 +29,7 @@ class ResidualFront:
     """Observers that none beats in all three of the columns of `front`, the best ratio first."""
 
     front: pd.DataFrame
-    observers: list[GainObserver]
+    observers: list[GainObserver] = field(repr=False)
 
     def pick(self, point: int = 0) -> GainObserver:
         return self.observers[whole_number("point", point, 0, len(self.observers) - 1)]

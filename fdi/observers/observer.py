@@ -213,7 +213,7 @@ def _along(names: Sequence[str], observer: Observer, state: Any, u: Array, y: Ar
 
 
 def observe(observers: Sequence[Observer], u: Any, y: Any, x0: Any = None) -> Estimates:
-    """`run` for several candidates, on a first axis. Those that differ in numbers share a program."""
+    """`run` for several candidates, on a first axis. New numbers compile nothing."""
     return Estimates(*map(np.stack, zip(*(one.run(u, y, x0) for one in observers), strict=True)))
 
 

@@ -64,7 +64,7 @@ def trials(
     )
     if u.ndim > 2 or pushes.shape != shape or np.size(noise) not in (1, system.outputs):
         raise UsageError(
-            "u and disturbance need a row for each sample, and noise one number or one for each output."
+            "u and disturbance need a row for each sample, and noise one or a row of numbers."
         )
     shares = (
         perturbation

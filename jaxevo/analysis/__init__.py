@@ -1,1 +1,5 @@
 """Statistics and plots of sweeps."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["plots"])

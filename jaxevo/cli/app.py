@@ -35,7 +35,7 @@ def _program(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Batched evolution in JAX: thousands of searches at once, and models and detectors from plant logs."""
+    """Batched evolution in JAX: many searches at once, and models and detectors from logs."""
 
 
 def main() -> None:

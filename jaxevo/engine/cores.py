@@ -18,10 +18,10 @@ R = TypeVar("R")
 
 def worker_count() -> int:
     """How many compiled calls the device in use can carry out at once."""
-    return _cores() if on_cpu() else 1
+    return core_count() if on_cpu() else 1
 
 
-_cores = functools.cache(joblib.cpu_count)
+core_count = functools.cache(joblib.cpu_count)
 
 
 def on_every_core(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

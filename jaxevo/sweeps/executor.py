@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 import jax
-import joblib
 
 from jaxevo.engine import tiles
+from jaxevo.engine.cores import core_count
 from jaxevo.sweeps.batches import Batch, Lanes
 from jaxevo.sweeps.worker import Report, Worker
 
@@ -37,7 +37,7 @@ class Receiver(Protocol):
 def tiles_in_flight(devices: Sequence[Any]) -> int:
     """A tile for each core that this process may use, or two for each GPU."""
     if devices[0].platform == "cpu":
-        return max(int(joblib.cpu_count()), len(devices))
+        return max(core_count(), len(devices))
     return _TILES_ON_A_GPU * len(devices)
 
 
@@ -51,7 +51,7 @@ def execute(
     crew = _Crew(batches, len(seats), stride, receiver)
     # On a CPU the workers compile for themselves, as no core is spare.
     ahead = [] if seats[0].platform == "cpu" else sorted(batches, key=lambda batch: -batch.work)
-    compilers = ThreadPoolExecutor(min(int(joblib.cpu_count()), _MOST_COMPILERS), "jaxevo-compiler")
+    compilers = ThreadPoolExecutor(min(core_count(), _MOST_COMPILERS), "jaxevo-compiler")
     with compilers, ThreadPoolExecutor(len(seats), "jaxevo") as pool:
         try:
             for batch, device in zip(ahead, itertools.cycle(seats)):

@@ -1,5 +1,6 @@
 """What a sweep is and what produced it: the content of `sweep.json`."""
 
+import hashlib
 import json
 import math
 from dataclasses import dataclass, replace
@@ -53,7 +54,14 @@ class Manifest:
     def to_json(self) -> str:
         variables = {name: variable._asdict() for name, variable in self.variables.items()}
         content = {**vars(self), "variables": variables}
-        return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **content})
+        return json.dumps(
+            {
+                "format": FORMAT,
+                "format_version": FORMAT_VERSION,
+                "sha256": _digest(content),
+                **content,
+            }
+        )
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Manifest":
@@ -62,6 +70,8 @@ class Manifest:
             raise ValueError("it is in another format")
         if (version := content.pop("format_version")) != FORMAT_VERSION:
             raise ValueError(f"its format version is {version}; upgrade jaxevo to read it")
+        if content.pop("sha256") != _digest(content):
+            raise ValueError("its checksum is wrong, so it is damaged")
         variables = {name: Variable(**fields) for name, fields in content.pop("variables").items()}
         return cls(**content, variables=variables)
 
@@ -123,6 +133,10 @@ class Manifest:
                 f"The folder holds a sweep with other settings: {difference}. "
                 "Only more runs, or more values on an axis, can be added; choose another folder."
             )
+
+
+def _digest(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def _in_cell(cell: dict[str, Any]) -> str:

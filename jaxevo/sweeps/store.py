@@ -1,5 +1,6 @@
 """A sweep's folder: `sweep.json`, and Parquet files of rows that are only ever added to."""
 
+import hashlib
 import time
 import uuid
 from collections.abc import Iterator
@@ -38,13 +39,12 @@ def read_rows(
     places = np.array([*asked.places_of(stored.cells), -1], np.int32)
     for kind in kinds:
         for path in sorted((folder / kind).glob("*.parquet")):
-            try:
-                table = parquet.read_table(path, page_checksum_verification=True)
-            except (pa.ArrowException, OSError) as error:
+            if _name_for(content := path.read_bytes()) != path.name:
                 raise UsageError(
-                    f"{path} is damaged ({error}). "
+                    f"{path} is damaged, renamed or no part of this sweep. "
                     "Delete it and run the sweep again to replace its runs."
-                ) from error
+                )
+            table = parquet.read_table(pa.BufferReader(content))
             wanted = [name for name in table.column_names if name not in stored.axes]
             columns = {name: _to_numpy(table[name].combine_chunks()) for name in wanted}
             # A writer may have added cells since the manifest was read.
@@ -97,10 +97,10 @@ class Writer:
         columns["cell"] = self.stored_cell[columns["cell"]]
         labels = {name: marks.take(columns["cell"]) for name, marks in self._labels.items()}
         table = pa.table(labels | {name: _to_arrow(column) for name, column in columns.items()})
-        path = self.folder / parts[0].kind / f"{uuid.uuid4().hex}.parquet"
-        write_atomically(
-            path, lambda file: parquet.write_table(table, file, write_page_checksum=True)
-        )
+        parquet.write_table(table, buffer := pa.BufferOutputStream())
+        content = buffer.getvalue().to_pybytes()
+        path = self.folder / parts[0].kind / _name_for(content)
+        write_atomically(path, lambda file: file.write(content))
 
 
 @contextmanager
@@ -136,6 +136,11 @@ def claimed(folder: Path, asked: Manifest) -> Iterator[str]:
 
 def is_claimed(folder: Path, token: str) -> bool:
     return (folder / f".{token}{UNFINISHED}").exists()
+
+
+def _name_for(content: bytes) -> str:
+    """A checksum, since Parquet's own leave out the footer."""
+    return f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
 
 
 def _to_arrow(column: np.ndarray) -> pa.Array:

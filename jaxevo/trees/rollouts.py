@@ -89,7 +89,7 @@ def normal_matrix(
     parameters: Array,
     used: Array,
 ) -> Array:
-    """[J e]'[J e] for the weighted errors e and their derivatives J by the first `used` parameters."""
+    """[J e]'[J e] for the weighted errors e, and their derivatives J by `used` parameters."""
     count, own = len(parameters), system.dependent
     extras = _extras(grammar, parameters)
     by_extras = jnp.eye(count, grammar.extras, dtype=extras.dtype)[:, :, None]
@@ -118,7 +118,7 @@ def normal_matrix(
 
 
 def _with_products(total: Array, rows: Array, used: Array) -> Array:
-    """`total` plus the products of all pairs of rows. Between `used` and the last, they are zero."""
+    """`total` plus the products of all pairs of rows. Those from `used` to the last are zero."""
     if not on_cpu():
         return total + product(rows, rows.T)
 

@@ -11,7 +11,7 @@ import numpy as np
 from jaxevo.trees import Grammar
 
 _MOST_TERMS, _MOST_DENSE, _MOST_ROWS, _HIGHEST_DEGREE = 2500, 480, 1024, 5
-_MOST_RELEVANT, _LONGEST_DENOMINATOR = 7, 6
+_MOST_PAIRS, _MOST_RELEVANT, _LONGEST_DENOMINATOR = 12_000, 7, 6
 # The variables that a product multiplies.
 Term = tuple[int, ...]
 
@@ -33,7 +33,8 @@ def first_trees(grammar: Grammar, rows: np.ndarray, target: np.ndarray) -> list[
     found = []
     relevance = dict.fromkeys(usable.tolist(), 0.0)
     highest = _HIGHEST_DEGREE if grammar.code("*") else 1
-    for degree in range(1, _degree(len(usable), highest, _MOST_TERMS) + 1):
+    pairs = _degree(len(usable), min(highest, 2), _MOST_PAIRS)
+    for degree in range(1, max(_degree(len(usable), highest, _MOST_TERMS), pairs) + 1):
         terms = _terms(list(relevance), degree)
         path = _path(_columns(rows, terms), target, most)
         found += [

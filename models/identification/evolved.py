@@ -36,6 +36,8 @@ def narx(scout: Scout, work: float) -> list[Candidate]:
         **_shared(scout, NARX_FUNCTIONS), **sizes, origin=problems.origins_of(stage.conversion)
     )
     u, y = measured(stage.shop.windows, stage.shop.windows_for(_SAMPLES))
+    # The inputs behind a record's first outputs were not logged.
+    y[:, : min(stage.conversion.delays.max(), y.shape[1] // 4)] = np.nan
     work *= (_ALONE if scout.insists else 1) / outputs
 
     fronts = [_one_output(scout, empty, u, y, output, work) for output in range(outputs)]

@@ -14,7 +14,8 @@ from jaxevo.models.networks.cells import Cell, State
 from jaxevo.models.networks.filters import Filter
 from jaxevo.models.networks.network import Block, Network, Params
 
-ABSENT, SIGMOIDAL, GAUSSIAN, EITHER = range(4)
+# A neuron of kind 0 is absent.
+SIGMOIDAL, GAUSSIAN, EITHER = 1, 2, 3
 HIGHEST_CODE = 4
 # The paper's FH^s, FH^a, FH^o, FO^s, FO^a and FO^o.
 FILTERS = ("synaptic", "activation", "loop", "out_synaptic", "out_activation", "out_loop")

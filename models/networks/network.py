@@ -110,8 +110,7 @@ class Network(linen.Module, kw_only=True):
     @linen.nowrap
     def cell(self, weights: Array) -> Cell:
         """The cell for one flat vector; or for a row of each of several, as lanes."""
-        if jnp.shape(weights)[-1:] != (self.size,):
-            raise UsageError(f"This network has {self.size} weights, not {jnp.shape(weights)}.")
+        self.check_weights(jnp.shape(weights)[-1:])
         if jnp.ndim(weights) > 1:
             return jax.vmap(self.cell, out_axes=-1)(weights)
         core = self.core(self.unflatten(weights))
@@ -119,6 +118,12 @@ class Network(linen.Module, kw_only=True):
             return core
         zeros = jnp.zeros(self.outputs, weights.dtype)
         return Closed(core, zeros, self.inputs, self.feedback, self.integrators)
+
+    @linen.nowrap
+    def check_weights(self, shape: tuple[int, ...]) -> None:
+        """Refuses any shape but that of one flat vector."""
+        if shape != (self.size,):
+            raise UsageError(f"This network has {self.size} weights, not {shape}.")
 
     @linen.nowrap
     def flatten(self, params: Params) -> Array:

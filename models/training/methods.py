@@ -13,7 +13,7 @@ from jaxevo.checks import real_number, real_numbers, whole_number
 from jaxevo.engine.contracts import as_arrays
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core, without_lapack_threads
 from jaxevo.engine.loops import compiled
-from jaxevo.errors import UsageError, look_up, unknown_name
+from jaxevo.errors import look_up, unknown_name
 from jaxevo.models.data.records import MOST_SAMPLES, Records, paired
 from jaxevo.models.model import Model
 from jaxevo.models.networks.network import Network
@@ -88,8 +88,7 @@ def train(
     if weights is None:
         weights = network.random_weights(whole_number("starts", starts, 1, 10**6), random)
     weights = np.atleast_2d(real_numbers("weights", weights))
-    if weights.shape[1:] != (network.size,):
-        raise UsageError(f"This network has {network.size} weights, not {weights.shape[1:]}.")
+    network.check_weights(weights.shape[1:])
     if "epochs" in settings:
         settings["epochs"] = whole_number("epochs", settings["epochs"], 1, 10**7)
     job = Job(network, paired(u, y), series_parallel, weights, random)

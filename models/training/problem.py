@@ -63,8 +63,7 @@ def evaluate(network: Network, weights: Any, u: Any, y: Any) -> np.ndarray:
 
 def errors_on_every_core(network: Network, weights: Any, windows: Windows) -> np.ndarray:
     weights = np.atleast_2d(np.asarray(weights, float_dtype()))
-    if weights.shape[1:] != (network.size,):
-        raise UsageError(f"This network has {network.size} weights, not {weights.shape[1:]}.")
+    network.check_weights(weights.shape[1:])
     share = -(-len(weights) // worker_count() // _VECTOR) * _VECTOR or _VECTOR
     parts = np.resize(weights, (-(-len(weights) // share), share, network.size))
     windows = jax.device_put(as_arrays(windows))
