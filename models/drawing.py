@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from jaxevo.analysis.plots.canvas import drawing, spans_decades, use_log_scale
-from jaxevo.analysis.plots.trees import draw_trees, leaf_count
+from jaxevo.analysis.plots.trees import draw_trees, height_for
 from jaxevo.models.equations.formulas import labelled_trees
 from jaxevo.models.equations.networks import Evolved
 from jaxevo.models.networks import DGNN, MLP, Cascade, Ensemble, Network, Recurrent
@@ -97,8 +97,8 @@ def _ensemble(network: Ensemble, params: dict[str, np.ndarray]) -> Wiring:
 def draw_model(model: "Model") -> Figure:
     has_front = len(model.alternatives) > 1
     trees = labelled_trees(model) if isinstance(model.network, Evolved) else None
-    widths = [min(max(7, 0.4 * leaf_count(trees[0])), 40) if trees else 7, 5][: 1 + has_front]
-    with drawing(sum(widths), 4.8) as figure:
+    widths = [7, 5][: 1 + has_front]
+    with drawing(sum(widths), height_for(trees[0] if trees else [])) as figure:
         panels = figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
         if trees:
             draw_trees(panels[0], *trees)
@@ -187,4 +187,4 @@ def _draw_front(panel: Axes, model: "Model") -> None:
     panel.set(xlabel="parameters", ylabel="risk: expected free-run RMSE, % of the deviation")
     panel.set_title("Accuracy against size", fontsize="medium")
     panel.margins(0.1)
-    panel.legend(frameon=False)
+    panel.legend()

@@ -69,7 +69,7 @@ def test_a_sensors_fault_is_found_blamed_and_not_forgotten(detector, kind):
 
 def damaged(log):
     log = log.drop(range(150, 200))
-    log.loc[20:30, "b"], log.loc[60, list("abcde")] = np.nan, np.nan
+    log.loc[20:29, "b"], log.loc[60, list("abcde")] = np.nan, np.nan
     log.loc[100:, "d"] += 5
     return log
 
@@ -104,6 +104,8 @@ def test_columns_that_are_no_signals_are_reported_and_bad_logs_refused(detector)
         assert fdi.fit_detector(log).outputs == [*"abcde", "warmth"]
     assert [str(note.message).split()[2] for note in notes] == ["batch", "row", "label"]
     log = process(300)
+    with pytest.warns(models.DataWarning, match="b is missing"):
+        detector.run(log.assign(b=np.nan))
     for action, cause in (
         (lambda: fdi.fit_detector(log[:50]), "100 to"),
         (lambda: fdi.fit_detector(log, 2), "false_alarm_rate"),
@@ -150,7 +152,7 @@ def test_faults_of_the_rig_are_found_named_and_grouped(tmp_path):
     fitted.save(tmp_path / "d")
     detector = fdi.load(tmp_path / "d")
     found = fdi.evaluate(detector, rig, faults, [0.01, 1], runs=6, samples=200, noise=0.1, seed=5)
-    assert found.false_alarms.share < 0.03
+    assert fdi.evaluate(detector, rig, runs=30, samples=200, noise=0.1).false_alarms.share < 0.015
     assert found.detection(60).detected.xs(1.0, level="size").min() == 1
     assert found.detection(60).detected.xs(0.01, level="size").mean() < 0.5
     named = (

@@ -35,7 +35,9 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         headings = (
             re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.M) if anchor else []
         )
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+        ]
 
 
 @pytest.mark.parametrize("study", STUDIES)

@@ -66,15 +66,13 @@ def _study(
         found = np.array([errors(search.model(x)) for x in results.best_x.values])
         rows.append(row(f"{family}, {name}", found))
         course.plot(results.epoch, results.trace_best_so_far.mean("run"), label=name)
-        histogram.hist(
-            found[:, 0].clip(0, 2 * linear[0]), np.linspace(0, 2 * linear[0], 41), alpha=0.6
-        )
+        histogram.hist(found[:, 0].clip(0, 2 * linear[0]), 20, alpha=0.6)
         if quick:
             break
-    histogram.axvline(linear[0], color="black", label="linear")
+    histogram.set_title(f"The linear model has {linear[0]:.3g}", fontsize="medium")
     histogram.set(xlabel="free-run MSE on the identification data", ylabel="runs")
     course.set(xlabel="generation", ylabel="mean of the best criterion (6.9)")
-    course.legend(), histogram.legend()
+    course.legend()
     print_table(f"Free-run MSE of {output} from {', '.join(inputs)}", rows)
     return figure
 

@@ -134,9 +134,11 @@ PYTHON: dict[str, tuple[int, str, Callable[[int], Work]]] = {
 }
 # In turn, in one folder f, at the size n.
 COMMANDS = {
-    "sweep": "sweep --algorithm es,de --problem rastrigin --dim 7 --epochs 150 --runs {n} --out {f}/s{i}",
+    "sweep": "sweep --algorithm es,de --problem rastrigin --dim 7 --epochs 150 --runs {n} "
+    "--out {f}/s{i}",
     "report": "report {f}/s{i}",
-    "identify, quick": "identify {f}/log.csv --inputs feed,air --outputs heat --effort quick --out {f}/m{i}",
+    "identify, quick": "identify {f}/log.csv --inputs feed,air --outputs heat --effort quick "
+    "--out {f}/m{i}",
     "simulate": "simulate {f}/m{i} {f}/log.csv --out {f}/y{i}.csv",
     "export": "export {f}/m{i} --out {f}/m{i}.c",
     "monitor fit, with inputs": "monitor fit {f}/log.csv --inputs feed,air --out {f}/d{i}",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from jaxevo.fdi.detection.drift import Baseline, drift_covariance
+from jaxevo.fdi.detection.smoothing import streaks
 
 _RIDGES, _LEAST_DEVIATION, _HUGE = np.geomspace(1e-10, 3, 22), 1e-7, 1e30
 
@@ -136,8 +137,8 @@ class Predictor:
         rows = np.vstack([history, self._scaled(values, last)])
         now = rows[self.lags :]
         # A signal counts once its own lags are measured.
-        is_missing, place = np.isnan(now), np.arange(1, len(now) + 1)[:, None]
-        ages = place - np.maximum.accumulate(np.where(is_missing, place, -age), axis=0)
+        is_missing = np.isnan(now)
+        ages = streaks(~is_missing, age)
         for k in np.flatnonzero(is_missing.any(axis=1)):
             u, y = np.split(now[k], [self.inputs])
             u[:] = np.where(

@@ -1,4 +1,4 @@
-"""Exponentially weighted means."""
+"""Running means and counts, which can go on from where they stopped."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,3 +19,9 @@ def at_spans(values: np.ndarray, spans: Sequence[float], before: Any) -> np.ndar
     """Of shape (rows, spans, ...). `before` is the last row of an earlier call, or a number."""
     before = np.broadcast_to(before, (len(spans), *values.shape[1:]))
     return np.stack([smoothed(values, *pair) for pair in zip(spans, before, strict=True)], axis=1)
+
+
+def streaks(flags: np.ndarray, before: Any = 0) -> np.ndarray:
+    """For each row and column, how many flags in a row have been true up to there."""
+    place = np.arange(1, len(flags) + 1)[:, None]
+    return place - np.maximum.accumulate(np.where(flags, -np.asarray(before), place), axis=0)

@@ -1,5 +1,6 @@
 """A detector at work, on rows that come in pieces of any size."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +11,9 @@ import pandas as pd
 from jaxevo.fdi.detection import signatures
 from jaxevo.fdi.detection.generator import Reading
 from jaxevo.fdi.detection.logs import Log, table_of
-from jaxevo.fdi.detection.smoothing import smoothed
+from jaxevo.fdi.detection.smoothing import smoothed, streaks
+from jaxevo.models.data.records import DataWarning
+from jaxevo.models.data.timing import LONGEST_BRIDGED
 
 if TYPE_CHECKING:
     from jaxevo.fdi.detection.detector import Detector
@@ -47,6 +50,7 @@ class Stream:
         self._memory = _Memory([None] * len(detector.generators))
         self._stamp: pd.Series | None = None
         self._count = 0
+        self._missing, self._reported = np.zeros(len(detector.layout.names), int), set[str]()
 
     def run(self, data: Any) -> pd.DataFrame:
         """The `score`, the `alarm` and the `suspect` for each of the next rows."""
@@ -61,6 +65,7 @@ class Stream:
             data = np.array(data)[None]
         table = table_of(data, detector.layout.names)
         log = detector.layout.read(table, self._time, self._stamp)
+        self._notice_gaps(log.values)
         found = [own[:2] for own in self.findings(log)] or [(np.zeros(0), np.zeros(0, int))]
         if len(table):
             clock = detector.layout.clock(table, self._time)
@@ -72,6 +77,23 @@ class Stream:
         alarm = score > detector.threshold
         suspect = np.where(alarm, np.array(detector.suspects, object)[places], "")
         return pd.DataFrame({"score": score, "alarm": alarm, "suspect": suspect}, index)
+
+    def _notice_gaps(self, values: np.ndarray) -> None:
+        """A detector that has gone blind must not pass for one that sees nothing wrong."""
+        layout, is_missing = self._detector.layout, np.isnan(values)
+        if not is_missing.any():
+            self._missing *= not len(values)
+            return
+        lengths = streaks(is_missing, self._missing)
+        self._missing = lengths[-1]
+        long = np.array(layout.names)[lengths.max(axis=0) > LONGEST_BRIDGED]
+        for name in sorted(set(long.tolist()) - self._reported):
+            self._reported.add(name)
+            effect = (
+                "no fault can be told for sure" if name in layout.inputs else "it is not watched"
+            )
+            text = f"{name} is missing for more than {LONGEST_BRIDGED} rows. There {effect}."
+            warnings.warn(text, DataWarning, stacklevel=3)
 
     def findings(self, log: Log, with_features: bool = False) -> Iterator[Findings]:
         rows = max(_BLOCK_NUMBERS // log.values.shape[1], 256)
@@ -125,6 +147,5 @@ class Stream:
 
 def repeats_in(values: np.ndarray, last: Any = np.nan, before: Any = 0) -> np.ndarray:
     """For each value, how many in a row before it were the same."""
-    place = np.arange(1, len(values) + 1)[:, None]
     is_same = np.diff(values, axis=0, prepend=np.broadcast_to(last, values[:1].shape)) == 0
-    return place - np.maximum.accumulate(np.where(is_same, -np.asarray(before), place), axis=0)
+    return streaks(is_same, before)

@@ -171,9 +171,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def draw(self) -> "Figure":
         """The tree, whose gains are those of scaled columns."""
         from jaxevo.analysis.plots.canvas import drawing
-        from jaxevo.analysis.plots.trees import draw_trees, leaf_count
+        from jaxevo.analysis.plots.trees import draw_trees, height_for
 
-        with drawing(max(6, 0.45 * leaf_count([self._tree()])), 4.8) as figure:
+        with drawing(7, height_for([self._tree()])) as figure:
             draw_trees(figure.subplots(), [self._tree()], [self._name], self._names())
         return figure
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -11,48 +10,48 @@ from jaxevo.trees.symbolic import Node
 _SIGNS = {"*": "\N{MULTIPLICATION SIGN}", "/": "\N{DIVISION SIGN}"}
 
 
-def leaf_count(trees: Sequence[Node]) -> int:
-    return sum(leaf_count(tree.operands) or 1 for tree in trees)
+def height_for(trees: Sequence[Node]) -> float:
+    """In inches."""
+    return min(max(4.8, 0.8 + 0.24 * _leaf_count(trees)), 60)
+
+
+def _leaf_count(trees: Sequence[Node]) -> int:
+    return sum(_leaf_count(tree.operands) or 1 for tree in trees)
 
 
 def draw_trees(
     panel: Axes, trees: Sequence[Node], roots: Sequence[str], leaves: Sequence[str]
 ) -> None:
-    """Side by side, each under its name in `roots`. `leaves` names the variables."""
-    columns, count = itertools.count(), leaf_count(trees)
-    upright = 90 * (count * max(map(len, leaves)) > 100)
+    """From left to right, each after its name in `roots`. `leaves` names the variables."""
+    rows = itertools.count()
 
-    def label(place: tuple[float, float], text: str, **style: Any) -> None:
-        panel.text(*place, text, ha="center", va="center", size="small", **style)
-
-    def draw(node: Node, depth: int) -> tuple[float, float]:
-        operands = [(own, draw(own, depth + 1)) for own in _operands(node)]
-        across = [place[0] for _, place in operands] or [next(columns)]
-        here = (min(across) + max(across)) / 2, -depth
-        for own, place in operands:
-            link(here, place, own.gain)
-        box = {
-            "boxstyle": "round",
-            "facecolor": "white" if operands else "0.92",
-            "edgecolor": "0.4",
-        }
+    def draw(node: Node, depth: int) -> float:
+        """Gives the node's height."""
+        heights = [draw(own, depth + 1) for own in _operands(node)] or [-next(rows)]
+        height = (heights[0] + heights[-1]) / 2
+        panel.plot([depth - 1, depth], [height] * 2, "-", color="0.6", linewidth=1)
+        panel.plot([depth] * 2, [heights[0], heights[-1]], "-", color="0.6", linewidth=1)
+        if node.gain is not None:
+            panel.text(
+                depth - 0.5,
+                height,
+                f"{node.gain:.3g}",
+                color="C0",
+                ha="center",
+                va="bottom",
+                size="small",
+            )
         if isinstance(node.symbol, int):
-            label(here, [*leaves, "1"][node.symbol], bbox=box, rotation=upright)
+            text, side, fill = [*leaves, "1"][node.symbol], "left", "0.92"
         else:
-            label(here, _SIGNS.get(node.symbol.name, node.symbol.name), bbox=box)
-        return here
-
-    def link(upper: tuple[float, float], lower: tuple[float, float], gain: float | None) -> None:
-        panel.plot(*zip(upper, lower, strict=True), color="0.6", linewidth=1, linestyle="-")
-        if gain is not None:
-            place = 0.7 * lower[0] + 0.3 * upper[0], lower[1] + 0.4
-            label(place, f"{gain:.3g}", color="C0", bbox={"color": "white", "pad": 0.5})
+            text, side, fill = _SIGNS.get(node.symbol.name, node.symbol.name), "center", "white"
+        box = {"boxstyle": "round,pad=0.2", "facecolor": fill, "edgecolor": "0.4"}
+        panel.text(depth, height, text, ha=side, va="center", size="small", bbox=box)
+        return height
 
     for tree, name in zip(trees, roots, strict=True):
-        root = draw(tree, 1)
-        link((root[0], 0), root, tree.gain)
-        label((root[0], 0.12), name, weight="bold")
-    panel.margins(0.06, 0.12)
+        panel.text(0, draw(tree, 1), f"{name} ", ha="right", va="center", weight="bold")
+    panel.margins(0.12, 0.04)
     panel.axis("off")
 
 
