@@ -1,7 +1,7 @@
+from .banks import residuals as residuals
 from .detection.detector import Detector as Detector
 from .detection.detector import load as load
 from .detection.fitting import fit_detector as fit_detector
-from .detection.sources import residuals as residuals
 from .evaluation import Fault as Fault
 from .evaluation import evaluate as evaluate
 from .observers.bounds import convergence_bounds as convergence_bounds

@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import jax
@@ -17,6 +18,14 @@ def no_lasting_cache(monkeypatch):
     """The command line would turn JAX's persistent cache on for the whole test process."""
     for module in ("running", "cache"):
         monkeypatch.setattr(f"jaxevo.cli.{module}.keep_compiled_code", lambda: None)
+
+
+@pytest.fixture(autouse=True)
+def short_collections():
+    """Python would scan every traced program of all earlier tests, again and again."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=[False, True], ids=["float32", "float64"])

@@ -185,6 +185,8 @@ def test_residuals_and_detectors_from_a_users_observer_and_model(tmp_path):
     bank = fdi.residuals({"ekf": observer, "model": model}, faulty.u, faulty.y)
     np.testing.assert_allclose(bank["model"].y, faulty.y - model.simulate(faulty.u, faulty.y[:20]))
     assert bank["ekf"].y[20:150].std() == pytest.approx(1e-3, rel=0.2)
+    by_model = fdi.fit_detector(plant.log(600, noise=1e-3, seed=2), generators=model).run(faulty)
+    assert by_model.alarm[:150].mean() < 0.05 < 0.8 < by_model.alarm[170:].mean()
     detector = fdi.fit_detector(healthy, inputs="u", generators=observer)
     table = detector.run(faulty)
     assert table.alarm[:150].mean() < 0.05 < 0.8 < table.alarm[170:].mean()

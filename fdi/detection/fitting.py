@@ -1,7 +1,8 @@
 """`fit_detector`."""
 
+import itertools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 from jaxevo import __version__
 from jaxevo.checks import real_number, whole_number
 from jaxevo.errors import UsageError, look_up
-from jaxevo.fdi.detection import choosing, evolving
+from jaxevo.fdi.detection import evolving
+from jaxevo.fdi.detection.bank import bank_for
 from jaxevo.fdi.detection.detector import Detector
 from jaxevo.fdi.detection.drift import drifting
-from jaxevo.fdi.detection.generator import Calibration, Passed
+from jaxevo.fdi.detection.generator import Calibration
 from jaxevo.fdi.detection.logs import Layout, Log, tables_of
 from jaxevo.fdi.detection.signatures import Signatures
 from jaxevo.fdi.detection.sources import Source, source_for
@@ -23,7 +25,6 @@ from jaxevo.models.data.columns import listed
 from jaxevo.models.data.records import DataWarning
 from jaxevo.models.identification.efforts import EFFORTS
 
-_ROWS_FOR_A_WEIGHT, _MOST_WEIGHTS = 3, 600
 _TRAINING_SHARE, _FEWEST_TO_EVOLVE = 0.6, 250
 _MOST_NUMBERS, _BLOCKS, _FEWEST_ALARMS = 1_000_000, 40, 5
 
@@ -63,22 +64,16 @@ def fit_detector(
         decimal: See `read_table`.
         sheet: See `read_table`.
     """
-    rate, seed = (
-        real_number("false_alarm_rate", false_alarm_rate, 1e-9, 0.5),
-        whole_number("seed", seed, 0),
-    )
+    rate = real_number("false_alarm_rate", false_alarm_rate, 1e-9, 0.5)
+    seed, own = whole_number("seed", seed, 0), []
     look_up("effort", effort, EFFORTS)
     if isinstance(generators, str):
         look_up("generators", generators, dict.fromkeys(("auto", "linear")))
-    own = (
-        []
-        if isinstance(generators, str)
-        else generators
-        if isinstance(generators, list | tuple)
-        else [generators]
-    )
-    if own and hasattr(own[0], "simulate") and inputs is None and outputs is None:
-        inputs, outputs = own[0].inputs, own[0].outputs
+    else:
+        own = list(generators) if isinstance(generators, list | tuple) else [generators]
+    if own and hasattr(own[0], "simulate"):
+        inputs = own[0].inputs if inputs is None else inputs
+        outputs = own[0].outputs if outputs is None else outputs
     if not isinstance(faults or {}, Mapping):
         raise UsageError("faults takes a dict, from each fault's name to its log.")
 
@@ -95,40 +90,18 @@ def fit_detector(
         for n, data in (faults or {}).items()
     }
     log = _thinned(whole := log_of(tables))
-    plain, is_drifting = (
-        Source(len(layout.inputs), layout.outputs),
-        drifting(log.values, len(layout.inputs), log.values[:, len(layout.inputs) :]),
-    )
-    sources, first = (
-        [(source_for(one, layout.inputs, layout.outputs), 0) for one in own] or [(plain, 0)],
-        0,
-    )
+    given = [source_for(one, layout.inputs, layout.outputs) for one in own]
+    given = given or [Source(len(layout.inputs), layout.outputs)]
+    evolved, trained = [], int(_TRAINING_SHARE * len(log.values))
     if generators == "auto" and len(log.values) >= _FEWEST_TO_EVOLVE:
-        training = log.rows(slice(cut := int(_TRAINING_SHARE * len(log.values))))
+        training = log.rows(slice(trained))
         evolved = evolving.free_run(training, layout, effort, seed, progress)
-        evolved = evolved or evolving.formulas(training, layout, is_drifting, effort, seed)
-        sources, first = sources + [(source, cut) for source in evolved], cut * bool(evolved)
-
-    candidates = [
-        one
-        for source in sources
-        for one in _calibrations(Passed.of(source[0], log, source[1], first), log)
-    ]
-    bank, comparison = _chosen(candidates, log, len(layout.inputs), rate, seed)
-    if first and not any(one.passed.first for one in bank):
-        # No evolved generator was chosen, so all rows can set the threshold.
-        passed = Passed.of(plain, log, 0, 0)
-        bank = [
-            Calibration.of(
-                passed, one.generator.predictor.lags, one.generator.predictor.is_drifting
-            )
-            for one in bank
-        ]
-    if is_drifting.any() and any(one.passed.source is plain for one in bank):
-        names = ", ".join(np.array(layout.names)[is_drifting])
-        notes.append(
-            f"These signals wander, so their changes are watched and not their levels: {names}."
+        evolved = evolved or evolving.formulas(
+            training, layout, _drifting(log, layout), effort, seed
         )
+    bank, comparison = bank_for(log, given, evolved, trained, rate, seed)
+    if names := _wandering(bank):
+        notes.append(f"These wander, so their changes are watched and not their levels: {names}.")
 
     limit = max(threshold(np.max([one.scores for one in bank], axis=0), rate), 0.1)
     most_repeats = 3 * repeats_in(whole.values[:, len(layout.inputs) :]).max(axis=0) + 10
@@ -139,6 +112,18 @@ def fit_detector(
     return _with_signatures(detector, log, labelled) if labelled else detector
 
 
+def _drifting(log: Log, layout: Layout) -> np.ndarray:
+    return drifting(log.values, len(layout.inputs), log.values[:, len(layout.inputs) :])
+
+
+def _wandering(bank: list[Calibration]) -> str:
+    generators = [one.generator for one in bank]
+    flags = [
+        (one.source.names, one.predictor.is_drifting[one.predictor.inputs :]) for one in generators
+    ]
+    return ", ".join(dict.fromkeys(name for own in flags for name in itertools.compress(*own)))
+
+
 def _thinned(log: Log) -> Log:
     """Of a very long log, stretches from all over it."""
     most = max(_MOST_NUMBERS // log.values.shape[1], 8000)
@@ -146,38 +131,6 @@ def _thinned(log: Log) -> Log:
         return log
     starts = np.linspace(0, len(log.values) - most // _BLOCKS, _BLOCKS).astype(int)
     return Log.joined([log.rows(slice(start, start + most // _BLOCKS)) for start in starts])
-
-
-def _calibrations(passed: Passed, log: Log) -> list[Calibration]:
-    """One for each number of lags that the data can support."""
-    rows = passed.log.values[passed.first :]
-    is_drifting = drifting(rows, passed.source.passed_inputs, log.values[:, passed.source.inputs :])
-    most = min(len(rows) / _ROWS_FOR_A_WEIGHT, _MOST_WEIGHTS) / rows.shape[1]
-    most = min(most, len(rows) / passed.log.is_first[passed.first :].sum() / 4)
-    return [
-        Calibration.of(passed, lags, is_drifting)
-        for lags in passed.source.lags_to_try
-        if lags <= most
-    ]
-
-
-def _chosen(
-    candidates: Sequence[Calibration], log: Log, inputs: int, rate: float, seed: int
-) -> tuple[list[Calibration], list[dict[str, Any]]]:
-    trials = choosing.synthetic_faults(
-        log, inputs, candidates[0].passed.edges, np.random.default_rng(seed)
-    )
-    healthy = np.array([one.scores for one in candidates])
-    faulty = np.array([choosing.scores_under(one, trials) for one in candidates])
-    kinds, weights = choosing.kinds_and_weights(trials)
-    bank, comparison = choosing.best_bank(healthy, faulty, weights, rate), []
-    for i, one in enumerate(candidates):
-        found = choosing.detected([i], healthy, faulty, rate)
-        shares = {
-            k: float(np.average(found, weights=weights * (kinds == k))) for k in choosing.KINDS
-        }
-        comparison.append({"generator": one.generator.describe(), **shares, "chosen": i in bank})
-    return [candidates[i] for i in bank], comparison
 
 
 def _with_signatures(detector: Detector, healthy: Log, faults: dict[str, Log]) -> Detector:

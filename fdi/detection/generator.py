@@ -124,3 +124,7 @@ class Calibration(NamedTuple):
             Generator(source, replace(own, **drift), statistic) for own in (whole, *predictors)
         )
         return cls(passed, final, others, scores)
+
+    def on(self, passed: Passed) -> "Calibration":
+        """The same kind of generator, with other folds."""
+        return self.of(passed, self.generator.predictor.lags, self.generator.predictor.is_drifting)

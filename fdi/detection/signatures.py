@@ -13,7 +13,7 @@ from jaxevo.fdi.detection.smoothing import at_spans
 _SPANS, _MOST_EXAMPLES = (2, 8, 32, 128), 400
 # As squared sines: the angle below which directions count as alike, and beyond which as unknown.
 _ALIKE, _UNKNOWN = 0.01, 0.6
-_REVERSED, _APART, _TOLD_APART = 0.7, 12, 0.25
+_REVERSED, _TOLD_APART = 0.7, 0.1
 
 
 def features(readings: Sequence[Reading], before: Any) -> np.ndarray:
@@ -46,18 +46,23 @@ class Signatures:
         names, examples = list(faults), [own[pick] for own, pick in zip(units, picks, strict=True)]
         signatures = cls(names, names, scales, examples)
 
-        # A fault's rows must be nearer to its own other rows than to another fault's.
+        # A fault's rows must be nearer to its own from other times than to another fault's.
         margins = []
         for i, (rows, pick) in enumerate(zip(faults.values(), picks, strict=True)):
-            is_near = np.abs(pick[:, None] - pick) < min(_APART, len(rows) // 2)
-            costs = signatures.costs(rows[pick], {i: is_near})[:, :-1]
+            is_near = np.abs(pick[:, None] - pick) < len(rows) // 4
+            costs = signatures.costs(rows[pick], {i: is_near}, np.inf)[:, :-1]
             margins.append(np.mean(costs - costs[:, [i]], axis=0))
         is_alike = np.maximum(margins, np.transpose(margins)) < _TOLD_APART
         groups = connected_components(is_alike)[1]
         suspects = [" or ".join(np.array(names)[groups == own]) for own in groups]
         return cls(names, suspects, scales, examples)
 
-    def costs(self, rows: np.ndarray, left_out: dict[int, np.ndarray] | None = None) -> np.ndarray:
+    def costs(
+        self,
+        rows: np.ndarray,
+        left_out: dict[int, np.ndarray] | None = None,
+        reversal: float = _REVERSED,
+    ) -> np.ndarray:
         """For each row, how badly each fault fits it, and last what an unknown one costs."""
         units, sizes = _directions(rows / self.scales)
         floor = _ALIKE + 0.5 * units.shape[1] / (sizes**2 + units.shape[1])
@@ -69,7 +74,7 @@ class Signatures:
                 np.log(1 - np.clip(c, 0, 1) ** 2 + floor)
                 for c in (cosines.max(axis=1), -cosines.min(axis=1))
             )
-            costs.append(np.minimum(ahead, back + _REVERSED))
+            costs.append(np.minimum(ahead, back + reversal))
         return np.column_stack([*costs, np.log(_UNKNOWN + floor)])
 
 

@@ -3,7 +3,6 @@
 `advance(state, values)` takes the rows in pieces of any size, from the state None.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -184,14 +183,12 @@ def source_for(given: Any, inputs: list[str], outputs: list[str]) -> Source:
     from jaxevo.models.model import Model
 
     if isinstance(given, Model):
-        if (len(given.inputs), len(given.outputs)) == (
-            len(inputs),
-            len(outputs),
-        ) and given.dynamics.conversion.decimation == 1:
-            return FreeRun(len(inputs), outputs, given)
-        raise UsageError(
-            f"The model must give {', '.join(outputs)} from {', '.join(inputs)}, undecimated."
-        )
+        for own, names in ((given.inputs, inputs), (given.outputs, outputs)):
+            if len(own) != len(names) or (set(own) == set(names) and list(own) != names):
+                raise UsageError(f"The model has {list(own)} where the data have {names}.")
+        if given.dynamics.conversion.decimation > 1:
+            raise UsageError("A decimated model looks ahead, so it cannot drive a detector.")
+        return FreeRun(len(inputs), outputs, given)
     if not isinstance(given, Observer):
         raise UsageError(f"A residual comes from a model or an observer, not {given!r}.")
     if (given.system.inputs, given.system.outputs) != (len(inputs), len(outputs)):
@@ -230,41 +227,6 @@ def source_from_stored(stored: dict[str, Any], observers: list[Any]) -> Source:
                 return Observed(**fields | {"observer": observer})
         raise ValueError("it was fitted with an observer, so pass that same one as observers=[...]")
     return Source(**fields)
-
-
-def residuals(
-    source: Any, u: Any, y: Any, horizon: int | None = None, warmup: int = WARM_UP
-) -> pd.DataFrame:
-    """Measured less expected outputs, a row for each sample.
-
-    Args:
-        source: A model or an observer; or a bank, as a dict of them, which gives a group of
-            columns for each.
-        u: The inputs of one record.
-        y: Its outputs.
-        horizon: For a model, predicts so many steps ahead in place of the free run.
-        warmup: How many outputs fix a model's first state.
-    """
-    from jaxevo.models.data.records import as_signals, positions_of
-
-    if isinstance(source, Mapping):
-        return pd.concat(
-            {name: residuals(own, u, y, horizon, warmup) for name, own in source.items()}, axis=1
-        )
-    measured = as_signals(y, "y")
-    if not hasattr(source, "simulate"):
-        inputs = [""] * (0 if u is None else as_signals(u, "u").shape[1])
-        names = source_for(source, inputs, list(map(str, measured.columns))).names
-        return pd.DataFrame(source.run(u, measured).residuals, measured.index, names)
-    measured = measured.iloc[:, positions_of(measured, list(source.outputs))].set_axis(
-        source.outputs, axis=1
-    )
-    expected = (
-        source.predict(u, measured, horizon, warmup)
-        if horizon
-        else source.simulate(u, measured[:warmup])
-    )
-    return measured - np.asarray(expected)
 
 
 def with_last_row(values: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:

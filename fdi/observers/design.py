@@ -12,114 +12,20 @@ from jax import numpy as jnp
 from jaxevo.algorithms.genetic import gp
 from jaxevo.checks import whole_number
 from jaxevo.engine import driver
-from jaxevo.engine.contracts import Problem
 from jaxevo.engine.cores import on_every_core
-from jaxevo.engine.lanes import map_last
 from jaxevo.engine.loops import compiled
-from jaxevo.engine.population import Evaluation
-from jaxevo.engine.space import Number, static
 from jaxevo.errors import UsageError, look_up
+from jaxevo.fdi.observers.criteria import LOST, DesignProblem
 from jaxevo.fdi.observers.gains import GainObserver, fixed_gain
 from jaxevo.fdi.observers.kalman import EKF, EUIO, ekf
-from jaxevo.fdi.observers.observer import Observer, Trees, known
+from jaxevo.fdi.observers.observer import Trees
 from jaxevo.fdi.observers.system import as_system
-from jaxevo.fdi.observers.trials import DECADES, Trials
+from jaxevo.fdi.observers.trials import Trials
 from jaxevo.progress import progress_bar
-from jaxevo.trees import Grammar, Recurrence, Stretches, TreeMutation, TreeSpace, free_runs
+from jaxevo.trees import Grammar, TreeMutation
 from jaxevo.trees.variation import GainMutation
 
-CRITERIA = {
-    "rms": "the root mean square of the state's error",
-    "log": "the mean of its logarithm",
-    "residual": "eq. 6.36",
-}
-_ISLANDS, _ROUNDS, _NODES, _NODE_PRICE, _LOST = 4, 4, 15, 0.003, 3.0
-
-
-class _Scored(Recurrence):
-    """An observer whose outputs, squared and summed, give the criterion.
-
-    Attributes:
-        ceiling: The most that a lost run's error counts.
-    """
-
-    observer: Observer
-    ceiling: Number
-    criterion: str = static()
-
-    def variables(self, state: Any, sample: Any) -> Array:
-        return map_last(
-            lambda own, u, y: self.observer.variables(self._opened(own), u, y),
-            [state, sample["u"], sample["y"]],
-        )
-
-    def advance(self, state: Any, sample: Any, values: Array, extras: Array) -> tuple[Any, Array]:
-        return map_last(self._advance, [state, sample["u"], sample["y"], sample["x"], values])
-
-    def _opened(self, flat: list[Array]) -> Any:
-        shapes = jax.eval_shape(self.observer.begin, self.observer.start)
-        listed = jax.tree.unflatten(jax.tree.structure(shapes), flat)
-        return jax.tree.map(lambda own, like: own.reshape(like.shape), listed, shapes)
-
-    def _advance(self, flat: list[Array], u: Array, y: Array, x: Array, values: Array) -> Any:
-        state, details = self.observer.update(self._opened(flat), u, y, values)
-        square = jnp.sum((details["estimate"] - x) ** 2)
-        if self.criterion == "residual":
-            prior = details["prior"]
-            terms = [
-                jnp.sum(known(details["residual"], y) ** 2),
-                jnp.sum(prior * np.eye(len(prior))),
-            ]
-        elif self.criterion == "log":
-            terms = [jnp.clip(jnp.log10(jnp.fmin(square, 100.0**DECADES)) / 2 + DECADES, 0)]
-        else:
-            terms = [jnp.fmin(square, self.ceiling**2)]
-        return _flat(state), jnp.sqrt(jnp.stack(terms))
-
-
-class DesignProblem(Problem):
-    """The decimal logarithm of the criterion over all trials, and a small price for each node."""
-
-    space: TreeSpace
-    scored: _Scored
-    data: Stretches
-
-    @classmethod
-    def of(
-        cls, observer: Observer, runs: Trials, grammar: Grammar, criterion: str
-    ) -> "DesignProblem":
-        look_up("criterion", criterion, CRITERIA)
-        if criterion == "residual" and isinstance(observer, GainObserver):
-            raise UsageError("Eq. 6.36 needs a covariance, which an observer with a gain lacks.")
-        start = jax.vmap(lambda x: _flat(observer.begin(x)), out_axes=-1)(runs.guess)
-        x, y = np.moveaxis(runs.x, 0, -1), np.moveaxis(runs.y, 0, -1)
-        zeros = np.zeros((len(x), 1 + (criterion == "residual"), x.shape[-1]))
-        u = np.repeat(runs.u[:, :, None], x.shape[-1], axis=2)
-        data = Stretches(
-            start, {"u": u, "x": x, "y": y, "targets": zeros, "weights": zeros + 1}, len(x)
-        )
-        ceiling = _LOST * max(
-            np.linalg.norm(runs.guess - runs.x[:, 0], axis=1).max(), np.abs(x).max()
-        )
-        return cls(TreeSpace.of(grammar), None, _Scored(observer, ceiling, criterion), data)
-
-    def on_part(self, part: int) -> "DesignProblem":
-        """With one of `_ISLANDS` equal shares of the trials."""
-        count = self.data.samples["x"].shape[-1]
-        places = (part + _ISLANDS * np.arange(-(-count // _ISLANDS))) % count
-        start, samples = jax.tree.map(lambda a: a[..., places], self.data[:2])
-        return self.replace(data=Stretches(start, samples, self.data.steps))
-
-    def evaluate(self, x: Array, epoch: Array, key: Array) -> Evaluation:
-        grammar, forests = self.space.grammar, self.space.grammar.unpack(x)
-        means = free_runs(grammar, self.scored, self.data, forests) / self.data.weighed
-        if self.scored.criterion == "residual":
-            values = jnp.log10(means[:, 0, 0] / means[:, 1, 1])
-        elif self.scored.criterion == "log":
-            values = means[:, 0, 0] - DECADES
-        else:
-            values = jnp.log10(means[:, 0, 0]) / 2
-        return Evaluation(values + _NODE_PRICE * jnp.sum(forests.codes != 0, axis=(1, 2)))
+_ISLANDS, _ROUNDS, _NODES = 4, 4, 15
 
 
 def design_gain(
@@ -184,7 +90,7 @@ def tune_ekf(system: Any, runs: Trials, criterion: str = "rms") -> EKF:
     system = as_system(system)
     first = ekf(system, 1, 1, 1, runs.guess.mean(axis=0))
     unit = np.mean(runs.x**2) / np.mean(runs.y**2) * first.q
-    ceiling = _LOST * np.linalg.norm(runs.guess - runs.x[:, 0], axis=1).max()
+    ceiling = LOST * np.linalg.norm(runs.guess - runs.x[:, 0], axis=1).max()
 
     def tuned(powers: Any) -> EKF:
         return first.replace(q=10.0 ** powers[0] * unit, p0=10.0 ** powers[1] * unit)
@@ -234,7 +140,7 @@ def _evolved(
 
     with jax.enable_x64(True), progress_bar(generations * _ISLANDS, progress, "Observers") as move:
         problem = DesignProblem.of(observer, runs, grammar, criterion)
-        parts = [problem.on_part(i) for i in range(_ISLANDS)]
+        parts = [problem.on_part(i, _ISLANDS) for i in range(_ISLANDS)]
 
         def island(job: tuple[DesignProblem, np.ndarray, np.ndarray, int]) -> Any:
             own, seeds, key, epochs = job
@@ -260,10 +166,6 @@ def _evolved(
     if not np.isfinite(values).any():
         raise UsageError("No observer stayed finite on the trials. Start nearer the true state.")
     return observer.replace(trees=Trees(grammar, best[0]))
-
-
-def _flat(state: Any) -> list[Array]:
-    return [jnp.ravel(leaf) for leaf in jax.tree.leaves(state)]
 
 
 @compiled()

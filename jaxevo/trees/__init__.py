@@ -4,7 +4,8 @@ from jaxevo.trees.functions import FUNCTIONS, Function
 from jaxevo.trees.grammar import Forest, Grammar
 from jaxevo.trees.problem import TreeProblem
 from jaxevo.trees.rollouts import Recurrence, Stretches, free_runs, values
-from jaxevo.trees.variation import SubtreeCrossover, TreeMutation, TreeSpace, random_forests
+from jaxevo.trees.space import TreeSpace, random_forests
+from jaxevo.trees.variation import SubtreeCrossover, TreeMutation
 
 __all__ = [
     "FUNCTIONS",

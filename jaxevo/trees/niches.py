@@ -11,7 +11,7 @@ from jaxevo.engine.ordering import greatest
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number
 from jaxevo.trees.program import parameter_counts
-from jaxevo.trees.variation import grammar_of
+from jaxevo.trees.space import grammar_of
 
 
 class SizeNiches(struct.PyTreeNode):

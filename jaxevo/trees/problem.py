@@ -23,7 +23,7 @@ from jaxevo.trees.program import (
     with_parameters,
 )
 from jaxevo.trees.rollouts import Recurrence, Stretches, error_products, for_each, free_runs
-from jaxevo.trees.variation import TreeSpace
+from jaxevo.trees.space import TreeSpace
 
 # A mean squared error beyond this, in units of the data, marks an unstable model.
 _UNSTABLE = 1e8

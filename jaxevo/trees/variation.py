@@ -1,77 +1,26 @@
-"""Making and changing trees. Every change is one splice of prefix arrays."""
+"""Changing trees. Every change is one splice of prefix arrays."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 from flax import struct
-from jax import Array, lax
+from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.engine import sampling
 from jaxevo.engine.arrays import choose, take
 from jaxevo.engine.population import Population, State
-from jaxevo.engine.space import Number, Space
+from jaxevo.engine.space import Number
 from jaxevo.engine.threefry import split
-from jaxevo.errors import UsageError
 from jaxevo.trees.grammar import EMPTY, Forest, Grammar
-from jaxevo.trees.program import parameter_counts
+from jaxevo.trees.space import Tree, drawn, grammar_of, random_numbers, random_tree, within_limits
 
 MUTATIONS = ("subtree", "term", "operand", "factor", "function", "prune", "point")
 _SUBTREE, _TERM, _OPERAND, _FACTOR, _FUNCTION, _PRUNE, _POINT = range(len(MUTATIONS))
 _NEW_FUNCTIONS, _SLIGHT, _AT_ROOT = 3, 0.02, 0.15
 # How often T is a plain product, and how often a subtree of another individual.
 _PRODUCT, _BORROWED = 0.5, 0.25
-
-
-class Tree(NamedTuple):
-    codes: Array
-    gains: Array
-
-
-class TreeSpace(Space):
-    """Individuals of a `grammar`, as vectors.
-
-    Attributes:
-        first_functions: The most functions in a random tree of the first population.
-        seeds: Individuals that take the first places in it. A row of zeros leaves its place open.
-    """
-
-    grammar: Grammar = struct.field(kw_only=True)
-    first_functions: Number = struct.field(default=6, kw_only=True)
-    seeds: Any = struct.field(default=None, kw_only=True)
-
-    @classmethod
-    def of(cls, grammar: Grammar, **settings: Any) -> "TreeSpace":
-        return cls(np.zeros(grammar.size), grammar=grammar, **settings)
-
-    def scatter(self, key: Array, size: int, sigma: Number) -> Array:
-        x = self.grammar.pack(random_forests(key, self.grammar, size, self.first_functions))
-        if self.seeds is None:
-            return x
-        seeds = self.seeds[:size]
-        return x.at[: len(seeds)].set(choose(seeds[:, 0] != EMPTY, seeds, x[: len(seeds)]))
-
-
-def grammar_of(state: State) -> Grammar:
-    if not isinstance(state.space, TreeSpace):
-        raise UsageError("Genetic programming needs a problem of trees, such as EquationSearch's.")
-    return state.space.grammar
-
-
-def random_forests(key: Array, grammar: Grammar, count: int, most_functions: Number) -> Forest:
-    """Trees of every size up to `most_functions`, in all shapes."""
-    most = jnp.minimum(most_functions, (grammar.most_nodes - 1) // 2)
-    draws = _draws(key, (count, grammar.trees), grammar.nodes)
-
-    def one(draw: Any, odds: Array, most: Array) -> Tree:
-        return _random_tree(grammar, odds, draw, (draw[0][0] * (most + 1)).astype(np.int32))
-
-    def forests(most: Array) -> Forest:
-        trees = jax.vmap(jax.vmap(one, (0, 0, None)), (0, None, None))(draws, grammar.odds, most)
-        return Forest(*trees, jnp.ones((count, grammar.extras), trees.gains.dtype))
-
-    return _within_limits(grammar, forests(most), forests(0 * most))
 
 
 class SubtreeCrossover(struct.PyTreeNode):
@@ -110,7 +59,7 @@ class TreeMutation(struct.PyTreeNode):
         grammar, (choice_key, tree_key) = grammar_of(state), split(key)
         own, shape = grammar.unpack(population.x), (population.size, grammar.trees)
         shares = sampling.uniform(choice_key, (*shape, 7))
-        draws = _draws(tree_key, shape, 2 * _NEW_FUNCTIONS + 1)
+        draws = random_numbers(tree_key, shape, 2 * _NEW_FUNCTIONS + 1)
         each = jax.vmap(lambda *tree: self._mutated(grammar, *tree))
         trees = Tree(*own[:2])
         others = jax.tree.map(lambda a: jnp.roll(a, 2, axis=0), trees)
@@ -127,7 +76,7 @@ class TreeMutation(struct.PyTreeNode):
         can_add, can_scale = odds[plus] > 0, (odds[grammar.constant] > 0) & jnp.any(products)
         has = [jnp.any(is_allowed[n]) for n in (1, 2)]
         is_possible = jnp.array([True, can_add, has[1], can_add & can_scale, has[0], True, True])
-        kind = _drawn(jnp.asarray(self.kinds) * is_possible, shares[0])
+        kind = drawn(jnp.asarray(self.kinds) * is_possible, shares[0])
 
         is_wrapped = (kind >= _TERM) & (kind <= _FUNCTION)
         share = jnp.where(
@@ -141,7 +90,7 @@ class TreeMutation(struct.PyTreeNode):
         )
         is_product = (odds[grammar.code("*")] > 0) & (shares[4] < _PRODUCT) & (kind != _SUBTREE)
         is_barred = is_product & (arities > 0) & (np.arange(len(odds)) != grammar.code("*"))
-        new = _random_tree(grammar, odds * ~is_barred, draw, jnp.where(is_new_leaf, 0, size))
+        new = random_tree(grammar, odds * ~is_barred, draw, jnp.where(is_new_leaf, 0, size))
         new = Tree(*(jnp.pad(a, (0, max(grammar.nodes - len(a), 0)))[: grammar.nodes] for a in new))
         first, last = _subtree(grammar, other, shares[5])
         places = first + np.arange(grammar.nodes)
@@ -163,7 +112,7 @@ class TreeMutation(struct.PyTreeNode):
         pool = jnp.where(
             kind == _FACTOR, products, jnp.where(is_unary, is_allowed[1], is_allowed[2])
         )
-        head = jnp.where(kind == _TERM, plus, _drawn(pool, shares[2]))
+        head = jnp.where(kind == _TERM, plus, drawn(pool, shares[2]))
         head = jnp.where(is_wrapped | ((kind == _POINT) & (arity > 0)), head, EMPTY)
         head = jnp.where((kind == _POINT) & (arity > 0) & ~jnp.any(pool), tree.codes[start], head)
 
@@ -194,36 +143,6 @@ class GainMutation(struct.PyTreeNode):
         is_changed = sampling.uniform(keys[2], own.gains.shape) < self.gain_rate
         gains = jnp.where(is_changed, factors * own.gains, own.gains)
         return population.replace(x=grammar.pack(own._replace(gains=gains)))
-
-
-def _draws(key: Array, shape: tuple[int, ...], nodes: int) -> tuple[Array, ...]:
-    """What `_random_tree` needs. The first node has no use for its first share."""
-    shares_key, gains_key = split(key)
-    shares = sampling.uniform(shares_key, (2, *shape, nodes))
-    return shares[0], shares[1], sampling.normal(gains_key, (*shape, nodes))
-
-
-def _random_tree(grammar: Grammar, odds: Array, draw: Any, functions: Array) -> Tree:
-    """A tree with so many functions, or a leaf where the odds allow none."""
-    shapes, symbols, gains = draw
-    inner, leaves = odds[: grammar.first_leaf], odds[grammar.first_leaf :]
-    options = _drawn(inner, symbols), grammar.first_leaf + _drawn(leaves, symbols)
-
-    def node(carry: tuple[Array, Array], own: Any) -> tuple[Any, Array]:
-        (owed, left), (share, function, leaf) = carry, own
-        is_function = (left > 0) & ((owed == 1) | (share * (left + owed) < left))
-        code = jnp.where(owed > 0, jnp.where(is_function, function, leaf), EMPTY)
-        return (jnp.maximum(owed - 1, 0) + grammar.arity(code), left - is_function), code
-
-    first = jnp.int32(1), jnp.where(jnp.any(inner), functions, 0).astype(np.int32)
-    return Tree(lax.scan(node, first, (shapes, *options))[1], gains)
-
-
-def _drawn(odds: Array, shares: Array) -> Array:
-    """An index for each share, which lies strictly between 0 and 1."""
-    edges = jnp.cumsum(odds)
-    found = jnp.searchsorted(edges, shares * edges[-1], method="compare_all")
-    return jnp.minimum(found, len(odds) - 1).astype(np.int32)
 
 
 def _end(grammar: Grammar, codes: Array, start: Array) -> Array:
@@ -272,11 +191,7 @@ def _spliced(
     return choose(fits, new, tree)
 
 
-def _within_limits(grammar: Grammar, new: Forest, old: Forest) -> Forest:
-    return choose(parameter_counts(grammar, new.codes) <= grammar.parameters, new, old)
-
-
 def _changed(grammar: Grammar, population: Population, old: Forest, trees: Tree) -> Population:
     return population.replace(
-        x=grammar.pack(_within_limits(grammar, Forest(*trees, old.extras), old))
+        x=grammar.pack(within_limits(grammar, Forest(*trees, old.extras), old))
     )

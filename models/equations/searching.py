@@ -18,6 +18,7 @@ _KEPT_OF_A_SIZE, _ALIKE, _WAVE, _GENERATIONS, _TIDYING = 3, 4e-3, 4, 30, 3
 _RATIONAL, _PRICES = "+-*/", (0.0, 0.25, 0.8)
 # In the logarithm of the error. Other functions can mimic rational ones, but not beyond the data.
 _NODE_PRICE, _BEYOND_RATIONAL, _SPARE_PARAMETERS = 0.006, 0.15, 3
+_EXACT = np.log(100 * least_error(np.float64))
 _PRUNING: dict[str, Any] = {"tree_mutation": "prune", "mutation_rate": 1.0, "crossover_rate": 0.0}
 
 
@@ -93,10 +94,10 @@ class Hunt:
                 1, [{"seeds": [one.x], "is_padded": True, "prunes": True} for one in exact]
             )
 
-    def rejudge(self, problem: TreeProblem, generations: int = 0) -> None:
+    def rejudge(self, problem: TreeProblem) -> None:
         """Goes on with other data or settings, on which all that was found is fitted again."""
         seeds, self.problem, self.found = [one.x for one in self.found], problem, []
-        self.run_all(generations, [{"seeds": seeds, "is_padded": True}])
+        self.run_all(0, [{"seeds": seeds, "is_padded": True}])
 
     def refitted(self, problem: TreeProblem, front: Sequence[Found]) -> list[Found]:
         """Trees of different sizes, each fitted to other data if it is finite on them."""
@@ -149,9 +150,6 @@ class Hunt:
         )
         columns = (x, *(np.asarray(a).tolist() for a in (*summary, is_rational)))
         return [Found(*one) for one in zip(*columns, strict=True) if np.isfinite(one[1])]
-
-
-_EXACT = np.log(100 * least_error(np.float64))
 
 
 def is_exact(one: Found) -> bool:

@@ -24,12 +24,16 @@ _NODES, _GAINS, _SAMPLES, _LONGEST_LAG = 79, 19, 16_384, 8
 _ALONE, _ONE_STEP = 1.6, 0.45
 # The work of a generation: one step ahead, for each further step, and for a state-space step.
 _GENERATION, _STEP, _STATE_STEP = 0.03, 0.009, 6e-4
-_MOST_ENTRANTS, _STATE_SPACE_POPULATION, _PRIOR_SPREAD = 24, 48, 10.0
+# Fitting all trees together takes time cubic in their number.
+_MOST_OUTPUTS = 6
+_PRICES, _STATE_SPACE_POPULATION, _PRIOR_SPREAD = 12, 48, 10.0
 
 
 def narx(scout: Scout, work: float) -> list[Candidate]:
     """A search for each output: one step ahead, and unless that is exact, in free run."""
     stage, outputs = scout.stage, scout.stage.shared["outputs"]
+    if outputs > _MOST_OUTPUTS and not scout.insists:
+        return []
     lags = scout.lags or _lags(scout)
     sizes = {"lags": lags, "input_lags": lags, "nodes": _NODES, "gains": max(_GAINS, outputs)}
     empty = NARX(
@@ -87,7 +91,7 @@ def _combinations(fronts: Sequence[list[Found]]) -> list[Sequence[Found]]:
         return [(one,) for one in fronts[0]]
     return [
         [min(front, key=lambda one: one.error + price * one.parameters) for front in fronts]
-        for price in np.geomspace(1e-3, 3, _MOST_ENTRANTS // 2)
+        for price in np.geomspace(1e-3, 3, _PRICES)
     ]
 
 
