@@ -11,6 +11,7 @@ from jaxevo.engine import driver
 from jaxevo.problems import from_function
 
 ON_VECTORS = [name for name in ALGORITHMS if name != "gp"]
+RUN_IN_FLOAT64 = ("esss", "feps", "cma-es", "de")
 # With its default radius, local selection explores and hardly climbs.
 SETTINGS = {"esss-ls": {"radius": 1.0}, "esss-als": {"radius": 8.0}}
 
@@ -42,10 +43,15 @@ def test_contract(name, x64, compilations):
         assert [(a.shape, a.dtype) for a in jax.tree.leaves(first)] == [
             (a.shape, a.dtype) for a in jax.tree.leaves(later)
         ]
-        return jax.device_get(run_many(task.algorithm, task.problem, keys, budget))
+        call = run_many.eval_shape if is_only_traced else run_many
+        return jax.device_get(call(task.algorithm, task.problem, keys, budget))
 
+    # Tracing finds a wrong dtype, and compiling everything twice would take minutes.
+    is_only_traced = x64 and name not in RUN_IN_FLOAT64
     found = results(1.0, 4000)
     assert found.best_x.dtype == found.best_value.dtype == (np.float64 if x64 else np.float32)
+    if is_only_traced:
+        return
     assert np.all((found.evaluations > 3900) & (found.evaluations <= 4000))
     assert len(np.unique(found.best_x, axis=0)) > 1 or np.all(found.best_value < 1e-10)
     # The mean value at the start is 28.
