@@ -142,7 +142,7 @@ def test_an_unstable_output_loop_ranks_last_exactly_when_its_roots_say_so():
     for row, error in zip(weights, errors, strict=True):
         neuron = jax.device_get(network.cell(row)).output
         (pa, qa), (po, qo) = (
-            (np.ravel(f.numerator), np.append(1, f.denominator))
+            (np.ravel(f.numerator), np.r_[1.0, np.ravel(f.denominator)])
             for f in (neuron.activation, neuron.loop)
         )
         closed = np.convolve(qa, qo) - np.pad(np.convolve(pa, po), 1)
