@@ -26,7 +26,7 @@ from jaxevo.models.networks import Ensemble
 from jaxevo.models.networks.simulation import Simulator
 from jaxevo.models.plants import Cubic
 from jaxevo.trees import symbolic
-from tests.test_trees import by_recursion, drawn, softer
+from tests.trees.test_trees import by_recursion, drawn, softer
 
 NAMES = ('pump */ "a"\\', "v_2 [%]??/"), ("p\n$", "x1")
 CONVERSION = Conversion(*np.array([[3, 101_325], [0.5, 0.2], [-4, 5e4], [2, 7]]), np.array([2, 0]))

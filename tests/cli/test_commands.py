@@ -10,7 +10,7 @@ import pytest
 import jaxevo as je
 from jaxevo.cli.values import parse
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 def test_sweep_prints_stores_and_plots(jaxevo):
