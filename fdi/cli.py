@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from jaxevo.models.cli import Decimal, Effort, Overwrite, Progress, Seed, Sheet, Time, option
+from jaxevo.models.cli import (
+    TABLE_ENDINGS,
+    Decimal,
+    Effort,
+    Overwrite,
+    Progress,
+    Seed,
+    Sheet,
+    Time,
+    option,
+)
 
 monitor = typer.Typer(
     no_args_is_help=True, help="Fit a fault detector to healthy logs, and run it."
@@ -44,7 +54,7 @@ def run(
     detector: Annotated[Path, typer.Argument(help="What `jaxevo monitor fit --out` wrote.")],
     file: Annotated[Path, typer.Argument(help="A log with the same columns.")],
     out: Annotated[
-        Path | None, option("A CSV file: score, alarm and suspect for each row.")
+        Path | None, option(f"Score, alarm and suspect for each row: {TABLE_ENDINGS}.")
     ] = None,
     report: Annotated[Path | None, option("An HTML page with signals and episodes.")] = None,
     time: Time = None,

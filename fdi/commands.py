@@ -6,11 +6,14 @@ from typing import Any
 import typer
 
 from jaxevo import fdi
+from jaxevo.analysis.pages import PAGE_FORMATS
+from jaxevo.analysis.table_files import TABLE_FORMATS, write_table
 from jaxevo.cli import cache
 from jaxevo.cli.tables import print_frame
 from jaxevo.errors import UsageError
+from jaxevo.files import Output, check_outputs
 from jaxevo.models.data.files import read_table
-from jaxevo.models.options import check_destination, names_in, table_writer, time_in
+from jaxevo.models.options import names_in, time_in
 
 _MOST_EPISODES = 20
 
@@ -32,7 +35,8 @@ def fit(
         if not (name and file):
             raise UsageError(f"--fault takes NAME=FILE, as in leak=leak.csv, not {given}.")
         faults.setdefault(name, []).append(Path(file))
-    check_destination(out, [*files, *(file for own in faults.values() for file in own)], overwrite)
+    fault_logs = [file for logs in faults.values() for file in logs]
+    check_outputs([Output(out, overwrite)], [*files, *fault_logs])
     cache.keep_compiled_code()
     chosen = {"inputs": inputs, "outputs": outputs, "ignore": ignore}
     settings |= {role: names_in(text) for role, text in chosen.items() if text}
@@ -53,17 +57,19 @@ def run(
     sheet: str | None,
     overwrite: bool,
 ) -> None:
+    alarm_table = Output(out, overwrite, TABLE_FORMATS, "monitor", detector) if out else None
+    page = Output(report, overwrite, PAGE_FORMATS, "monitor", detector) if report else None
+    check_outputs([alarm_table, page], [detector, file])
     cache.keep_compiled_code()
     loaded = fdi.load(detector)
-    write = out and table_writer(out, ["score", "alarm", "suspect"], [detector, file], overwrite)
-    if report:
-        check_destination(report, [detector, file], overwrite)
     table = read_table(file, loaded.layout.names, decimal, sheet)
     alarms = loaded.run(table, time=time_in(time))
-    if write:
-        write(alarms.astype({"alarm": int}))
-    if report:
-        loaded.report(table, report, time=time_in(time), overwrite=overwrite)
+    if alarm_table:
+        write_table(alarms[["score", "alarm", "suspect"]].astype({"alarm": int}), alarm_table)
+    if page:
+        from jaxevo.fdi.detection.report import Review
+
+        page.write(Review.of(loaded, table, time_in(time)).as_page())
 
     typer.echo(loaded.summary(alarms))
     clock = loaded.layout.clock(table, time_in(time))

@@ -14,7 +14,7 @@ from .analysis.plots import plot as plot
 from .analysis.report import report as report
 from .analysis.severity import severity as severity
 from .analysis.summary import summarize as summarize
-from .analysis.tables import export as export
+from .analysis.table_files import export as export
 from .engine import sampling as sampling
 from .engine import schedules as schedules
 from .engine.contracts import Algorithm as Algorithm

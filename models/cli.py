@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+TABLE_ENDINGS = ".csv, .tsv, .xlsx or .parquet"
+
 
 def option(text: str, kind: str | None = None) -> Any:
     return typer.Option(help=text, metavar=kind, show_default=False)
@@ -58,7 +60,9 @@ def identify(
 def simulate(
     model: ModelFile,
     file: Annotated[Path, typer.Argument(help="A log with the inputs, and perhaps the outputs.")],
-    out: Annotated[Path | None, option("A CSV file: a column per output, a row per row.")] = None,
+    out: Annotated[
+        Path | None, option(f"A column per output, a row per row: {TABLE_ENDINGS}.")
+    ] = None,
     warmup: Annotated[
         int | None,
         option("How many measured outputs fix the initial state; 50 if the log has any."),
@@ -115,7 +119,7 @@ def plant(
             help="narendra, cubic, two-tank, three-tank, three-tank-closed, bioreactor or motor."
         ),
     ],
-    out: Annotated[Path, option("The CSV file.")],
+    out: Annotated[Path, option(f"The log: {TABLE_ENDINGS}.")],
     samples: Annotated[int, typer.Option(help="How many rows.")] = 1000,
     signal: Annotated[
         str | None, option("steps, prbs, multisine, white-noise, mixed or two-sines.")

@@ -1,6 +1,5 @@
 """What the commands of `models/cli.py` do."""
 
-import io
 import re
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,18 @@ import pandas as pd
 import typer
 
 from jaxevo import models
-from jaxevo.analysis.tables import as_csv
+from jaxevo.analysis.pages import picture
+from jaxevo.analysis.table_files import TABLE_FORMATS, write_table
 from jaxevo.cli import cache
 from jaxevo.cli.tables import print_frame
 from jaxevo.errors import UsageError, look_up
-from jaxevo.files import write_new
+from jaxevo.files import Output, check_outputs, refuse_inputs
 from jaxevo.models import scores
 from jaxevo.models.data import columns
 from jaxevo.models.data.records import Records
 from jaxevo.models.equations.networks import Evolved
 from jaxevo.models.model import WARM_UP, Model
-from jaxevo.models.options import check_destination, names_in, table_writer, time_in
+from jaxevo.models.options import names_in, time_in
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -38,7 +38,9 @@ def identify(
     overwrite: bool,
     **settings: Any,
 ) -> None:
-    check_destination(out, [*files, test], overwrite)
+    fit_plot = _beside(out, "fit", overwrite)
+    drawing = _beside(out, "structure", overwrite)
+    check_outputs([Output(out, overwrite), fit_plot, drawing], [*files, test])
     cache.keep_compiled_code()
     reading: dict[str, Any] = {"time": time_in(time), "decimal": decimal, "sheet": sheet}
     data = models.read_records(
@@ -57,9 +59,9 @@ def identify(
     from jaxevo.models.plots import plot_fit
 
     shown, title = (unseen, f"On {test}") if unseen else (data, "On the training data")
-    _save_figure(plot_fit(model, shown, _warm_up(shown), title), _beside(out, "fit"))
-    _save_figure(model.draw(), _beside(out, "structure"))
-    typer.echo(f"Wrote {out}, {_beside(out, 'fit')} and {_beside(out, 'structure')}.")
+    _save_figure(plot_fit(model, shown, _warm_up(shown), title), fit_plot)
+    _save_figure(model.draw(), drawing)
+    typer.echo(f"Wrote {out}, {fit_plot.path} and {drawing.path}.")
 
 
 def simulate(
@@ -76,11 +78,11 @@ def simulate(
     sheet: str | None,
     overwrite: bool,
 ) -> None:
+    predictions = Output(out, overwrite, TABLE_FORMATS, "simulate", model) if out else None
+    fit_plot = Output(plot, overwrite, _PICTURES, "simulate", model) if plot else None
+    check_outputs([predictions, fit_plot], [model, file])
     cache.keep_compiled_code()
     loaded = models.load(model)
-    write = out and table_writer(out, loaded.outputs, [model, file], overwrite)
-    if plot:
-        look_up("picture format", plot.suffix.lower(), dict.fromkeys(_PICTURES))
     u_names = names_in(inputs) if inputs else list(loaded.inputs)
     y_names = names_in(outputs) if outputs else list(loaded.outputs)
     if (len(u_names), len(y_names)) != (len(loaded.inputs), len(loaded.outputs)):
@@ -95,14 +97,15 @@ def simulate(
     data.add(table, positions[: len(u_names)], positions[len(u_names) :], time_in(time))
 
     warmup = _warm_up(data) if warmup is None else warmup
-    if write:
-        write(loaded.respond(data, len(table), warmup, horizon))
+    if predictions:
+        rows = loaded.respond(data, len(table), warmup, horizon)
+        write_table(pd.DataFrame(rows, columns=list(loaded.outputs)), predictions)
     if not out or scores.can_score(data, warmup):
         _print_scores(loaded, data, file, [] if horizon is None else [horizon], warmup)
-    if plot:
+    if fit_plot:
         from jaxevo.models.plots import plot_fit
 
-        _save_figure(plot_fit(loaded, data, warmup, f"On {file}"), plot)
+        _save_figure(plot_fit(loaded, data, warmup, f"On {file}"), fit_plot)
     if written := [str(path) for path in (out, plot) if path]:
         typer.echo(f"Wrote {' and '.join(written)}.")
 
@@ -113,13 +116,16 @@ def show(model: Path, pick: int | None, out: Path | None, latex: bool, overwrite
     for note in loaded.notes:
         typer.echo(f"Note: {note}")
     if out:
+        drawing = _beside(out, "structure", overwrite)
+        refuse_inputs(out, [model])
+        check_outputs([drawing], [model])
         loaded.save(out, overwrite)
-        _save_figure(loaded.draw(), _beside(out, "structure"))
-        typer.echo(f"Wrote {out} and {_beside(out, 'structure')}.")
+        _save_figure(loaded.draw(), drawing)
+        typer.echo(f"Wrote {out} and {drawing.path}.")
 
 
 def export(model: Path, out: Path, pick: int | None, overwrite: bool) -> None:
-    check_destination(out, [model], overwrite=True)
+    refuse_inputs(out, [model])
     cache.keep_compiled_code()
     _picked(model, pick).export(out, overwrite)
     typer.echo(f"Wrote {out}.")
@@ -131,9 +137,12 @@ def _picked(model: Path, pick: int | None) -> Model:
 
 
 def plant(name: str, out: Path, overwrite: bool, fault: list[str] | None, **settings: Any) -> None:
+    # A log is data for other commands, so only the very same request may replace it.
+    request = f"plant {name} {fault} {sorted(settings.items())}"
+    output = Output(out, overwrite, TABLE_FORMATS, request)
     simulator = look_up("plant", name, models.plants.PLANTS)()
     log = simulator.log(faults=[_fault(text) for text in fault or []], **settings)
-    write_new(out, as_csv(log).encode(), overwrite)
+    write_table(log, output)
     signals = f"--inputs {','.join(simulator.inputs)} --outputs {','.join(simulator.outputs)}"
     typer.echo(f"Wrote {len(log):,} rows to {out}. Its signals are {signals}")
 
@@ -157,14 +166,12 @@ def _warm_up(data: Records) -> int:
     return min(WARM_UP, max(len(record.rows) for record in data.records) // 4)
 
 
-def _beside(model: Path, kind: str) -> Path:
-    return model.with_name(f"{model.name}.{kind}.png")
+def _beside(model: Path, kind: str, overwrite: bool) -> Output:
+    return Output(f"{model}.{kind}.png", overwrite, _PICTURES, kind)
 
 
-def _save_figure(figure: Any, path: Path) -> None:
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=120)
-    write_new(path, picture.getvalue(), overwrite=True)
+def _save_figure(figure: Any, output: Output) -> None:
+    output.write(picture(figure, output.suffix))
 
 
 def _print_model(model: Model, latex: bool = False) -> None:

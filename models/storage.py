@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jaxevo.errors import UsageError
-from jaxevo.files import write_new
+from jaxevo.files import Output
 
 T = TypeVar("T")
 _TENSOR = "$tensor"
@@ -33,7 +33,7 @@ def save(
     header = {"format": f"jaxevo-{kind}", "format_version": version}
     header |= {"sha256": _digest(text, tensors), "content": text}
     # One entry, since safetensors writes several in an order that varies.
-    write_new(path, safetensors.save(tensors, {"jaxevo": json.dumps(header)}), overwrite)
+    Output(path, overwrite).write(safetensors.save(tensors, {"jaxevo": json.dumps(header)}))
 
 
 def load(path: str | os.PathLike[str], kind: str, version: int, build: Callable[[Any], T]) -> T:

@@ -13,6 +13,7 @@ from jaxevo.fdi.detection.generator import Generator
 from jaxevo.fdi.detection.logs import Layout
 from jaxevo.fdi.detection.signatures import Signatures
 from jaxevo.fdi.detection.stream import Stream
+from jaxevo.files import Output, check_outputs
 from jaxevo.models import storage
 
 if TYPE_CHECKING:
@@ -117,9 +118,12 @@ class Detector:
         self, data: Any, path: str | os.PathLike[str], *, time: Any = None, overwrite: bool = False
     ) -> None:
         """Writes one HTML page with the signals, residuals, threshold and episodes."""
+        from jaxevo.analysis.pages import PAGE_FORMATS
         from jaxevo.fdi.detection.report import Review
 
-        Review.of(self, data, time).write(path, overwrite)
+        output = Output(path, overwrite, PAGE_FORMATS, kind="monitor")
+        check_outputs([output], [data] if isinstance(data, str | os.PathLike) else [])
+        output.write(Review.of(self, data, time).as_page())
 
     def describe(self) -> str:
         given = f", given {', '.join(self.inputs)}" * bool(self.inputs)

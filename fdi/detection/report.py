@@ -1,6 +1,5 @@
 """A detector's findings on one record, as a figure and as a page."""
 
-import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +12,6 @@ from jaxevo.analysis.pages import as_png, page
 from jaxevo.analysis.plots.canvas import drawing, use_log_scale
 from jaxevo.errors import UsageError
 from jaxevo.fdi.detection.logs import table_of
-from jaxevo.files import write_new
 
 if TYPE_CHECKING:
     from jaxevo.fdi.detection.detector import Detector
@@ -107,7 +105,7 @@ class Review:
         panel.set(ylabel="score", xlim=(-0.5, len(self.alarms) - 0.5))
         panel.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
 
-    def write(self, path: str | os.PathLike[str], overwrite: bool) -> None:
+    def as_page(self) -> bytes:
         episodes, candidates = self.episodes, self.detector.candidates
         text = page(
             "alarms.html",
@@ -120,7 +118,7 @@ class Review:
             left_out=max(len(episodes) - _MOST_EPISODES, 0),
             candidates=candidates.round(2),
         )
-        write_new(path, text.encode(), overwrite)
+        return text.encode()
 
 
 def _line(panel: Axes, values: np.ndarray, color: str) -> None:

@@ -1,4 +1,4 @@
-"""HTML pages that stand alone, and in which users' text stays text."""
+"""Pictures, and HTML pages that stand alone and in which users' text stays text."""
 
 import base64
 import html
@@ -7,6 +7,8 @@ from typing import Any
 
 import jinja2
 from matplotlib.figure import Figure
+
+PAGE_FORMATS = (".html", ".htm", "")
 
 
 def page(template: str, **values: Any) -> str:
@@ -23,6 +25,11 @@ def card(text: str, *tables: Any, formulas: str = "") -> str:
 
 
 def as_png(figure: Figure) -> str:
+    return base64.b64encode(picture(figure)).decode()
+
+
+def picture(figure: Figure, suffix: str = ".png") -> bytes:
+    """`figure` as the content of a file with that ending."""
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120)
-    return base64.b64encode(image.getvalue()).decode()
+    figure.savefig(image, format=suffix.removeprefix("."), dpi=120)
+    return image.getvalue()

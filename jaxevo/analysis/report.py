@@ -2,10 +2,8 @@
 
 import json
 import math
-import os
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,19 +12,34 @@ from matplotlib.figure import Figure
 
 from jaxevo.analysis import plots
 from jaxevo.analysis.comparison import MOST_TESTS, compare, default_quantity
-from jaxevo.analysis.pages import as_png, page
+from jaxevo.analysis.pages import PAGE_FORMATS, as_png, page
 from jaxevo.analysis.summary import axes_of, summarize
 from jaxevo.analysis.tables import readable, with_labels
 from jaxevo.errors import UsageError
-from jaxevo.files import write_atomically
+from jaxevo.files import FilePath, Output
 from jaxevo.sweeps.replay import replay
 from jaxevo.sweeps.variables import NOT_RUN, is_trace
 
 _MOST_ROWS, _MOST_CURVES, _MOST_BANDS, _MOST_FRAMES = 1000, 12, 6, 1000
 
 
-def report(results: xr.Dataset, path: str | os.PathLike[str], title: str = "Sweep") -> None:
-    """Writes the settings, the summary, pairwise tests and plots of a sweep as one page."""
+def report(
+    results: xr.Dataset, path: FilePath, title: str = "Sweep", overwrite: bool = False
+) -> None:
+    """Writes the settings, the summary, pairwise tests and plots of a sweep as one page.
+
+    Args:
+        results: What `sweep` or `load` returned, or a selection of it.
+        path: An .html file.
+        title: The page's heading.
+        overwrite: Whether to replace a file that is not an unedited output of this function.
+    """
+    output = Output(path, overwrite, PAGE_FORMATS, kind="report")
+    output.check()
+    output.write(report_page(results, title))
+
+
+def report_page(results: xr.Dataset, title: str) -> bytes:
     summary, axis = summarize(results), compared_axis(results)
     tests = None if axis is None else with_labels(compare(results, axis)).map(_short)
     settings = json.loads(results.attrs.get("settings", "{}"))
@@ -47,7 +60,7 @@ def report(results: xr.Dataset, path: str | os.PathLike[str], title: str = "Swee
         most_rows=_MOST_ROWS,
         figures=[(heading, as_png(figure)) for heading, figure in _figures(results, summary)],
     )
-    write_atomically(Path(path).expanduser(), lambda file: file.write(text.encode()))
+    return text.encode()
 
 
 def compared_axis(results: xr.Dataset) -> str | None:

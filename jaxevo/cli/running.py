@@ -13,7 +13,7 @@ from jaxevo.analysis.tables import readable
 from jaxevo.cli.cache import keep_compiled_code
 from jaxevo.cli.tables import print_table
 from jaxevo.errors import UsageError
-from jaxevo.files import write_atomically
+from jaxevo.files import Output
 from jaxevo.sweeps.grid import Grid
 from jaxevo.sweeps.hosts import is_first_host
 from jaxevo.sweeps.plan import Plan
@@ -59,15 +59,21 @@ def run_and_summarize(
     seconds, device = time.perf_counter() - began, plan.manifest.produced_by["device"]
     typer.echo(f"{plan.manifest.size * plan.runs:,} runs in {seconds:.1f} s on {device}.")
     if out is not None:
-        from jaxevo.analysis.plots import plot
+        _save_plot(table, out)
+        typer.echo(f"Results are in {out}. For tests and more plots: jaxevo report {out}")
 
-        figure = plot(table)
-        write_atomically(
-            out.expanduser() / PLOT, lambda file: figure.savefig(file, format="png", dpi=130)
-        )
-        typer.echo(
-            f"Results and {PLOT} are in {out}. For tests and more plots: jaxevo report {out}"
-        )
+
+def _save_plot(table: pd.DataFrame, folder: Path) -> None:
+    from jaxevo.analysis.pages import picture
+    from jaxevo.analysis.plots import plot
+
+    output = Output(folder / PLOT, suffixes=[".png"], kind="sweep")
+    # The user did not name this file, so it is no reason to refuse the sweep.
+    if output.is_taken:
+        typer.echo(f"{output.path} may be yours, and is kept. Delete it to get the new plot.")
+    else:
+        output.write(picture(plot(table)))
+        typer.echo(f"Wrote {output.path}.")
 
 
 def _print_summary(table: pd.DataFrame) -> None:

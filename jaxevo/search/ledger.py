@@ -11,7 +11,7 @@ from typing import Any
 
 from jaxevo.checks import whole_number
 from jaxevo.errors import UsageError
-from jaxevo.files import write_atomically
+from jaxevo.files import refuse_misleading_name, write_atomically
 from jaxevo.progress import progress_bar
 
 FORMAT, FORMAT_VERSION = "jaxevo-search", 1
@@ -111,6 +111,8 @@ class Ledger:
 def _opened(file: Path, about: Any) -> dict[str, tuple[float, Any]]:
     header = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, "about": about})
     if not file.exists():
+        if file.suffix.lower() not in (".json", ".txt"):
+            refuse_misleading_name(file)
         write_atomically(file, lambda opened: opened.write(f"{header}\n".encode()))
     content = file.read_bytes()
     first, *lines = content.split(b"\n")

@@ -11,9 +11,7 @@ from jaxevo import __version__
 from jaxevo.engine.tiles import tile_shapes
 from jaxevo.files import write_atomically
 from jaxevo.sweeps.batches import Batch, Lanes, as_array
-from jaxevo.sweeps.store import Writer
-
-FOLDER = "checkpoints"
+from jaxevo.sweeps.store import CHECKPOINTS, Writer
 
 
 def save(writer: Writer, name: str, lanes: Lanes) -> None:
@@ -21,7 +19,7 @@ def save(writer: Writer, name: str, lanes: Lanes) -> None:
     writer.flush()
     jobs = np.stack([writer.stored_cell[lanes.jobs[:, 0]], lanes.jobs[:, 1]], axis=1)
     write_atomically(
-        writer.folder / FOLDER / f"{name}.npz",
+        writer.folder / CHECKPOINTS / f"{name}.npz",
         lambda file: np.savez(
             file, *lanes.leaves, jobs=jobs, epochs=lanes.epochs, versions=_versions()
         ),
@@ -92,7 +90,7 @@ def resumed(batch: Batch, saved: Sequence[Lanes]) -> Batch:
 
 def _read(folder: Path) -> Iterator[tuple[Path, Lanes | None]]:
     """None stands for a file that is damaged or from other versions; its runs start again."""
-    for path in sorted((folder / FOLDER).glob("*.npz")):
+    for path in sorted((folder / CHECKPOINTS).glob("*.npz")):
         try:
             with np.load(path, allow_pickle=False) as file:
                 leaves = [file[f"arr_{i}"] for i in range(len(file) - 3)]

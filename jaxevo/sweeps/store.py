@@ -13,13 +13,19 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from jaxevo.errors import UsageError
-from jaxevo.files import UNFINISHED, write_atomically
+from jaxevo.files import UNFINISHED, refuse_misleading_name, write_atomically
 from jaxevo.sweeps.manifest import Manifest
 from jaxevo.sweeps.variables import RUNS, TRACES, Rows
 
 MANIFEST = "sweep.json"
+CHECKPOINTS = "checkpoints"
 _LOCK = ".lock"
 FLUSH_SECONDS, _FLUSH_BYTES = 15.0, 2**25
+
+
+def parts_of(folder: Path) -> list[Path]:
+    """The file and the folders that hold a stored sweep."""
+    return [folder / name for name in (MANIFEST, RUNS, TRACES, CHECKPOINTS)]
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -111,6 +117,8 @@ def claimed(folder: Path, asked: Manifest) -> Iterator[str]:
         raise UsageError(
             f"{folder} exists and is not a stored sweep. Choose a new or empty folder."
         )
+    if not folder.exists():
+        refuse_misleading_name(folder)
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / _LOCK)
     try:

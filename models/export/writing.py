@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable
 from importlib import resources
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
@@ -15,8 +14,7 @@ from jax import numpy as jnp
 
 from jaxevo import __version__
 from jaxevo.engine.listing import Listing
-from jaxevo.errors import look_up
-from jaxevo.files import write_new
+from jaxevo.files import Output
 from jaxevo.models.dynamics import Dynamics
 from jaxevo.models.networks.rollouts import flat_step
 
@@ -66,8 +64,10 @@ LANGUAGES = {
 
 
 def export(model: "Model", path: str | os.PathLike[str], overwrite: bool) -> None:
-    file, dynamics = Path(path), model.dynamics
-    language = look_up("file type", file.suffix.lower(), LANGUAGES)
+    output = Output(path, overwrite, LANGUAGES)
+    output.check_format()
+    language = LANGUAGES[output.suffix]
+    dynamics = model.dynamics
     inputs = [f"u[{i}]" for i in range(len(model.inputs))]
     size = dynamics.network.state_size + len(inputs) * int(dynamics.conversion.delays.max())
     states, outputs = (
@@ -79,19 +79,20 @@ def export(model: "Model", path: str | os.PathLike[str], overwrite: bool) -> Non
         listing = Listing.of(lambda vector: function(dynamics, vector), len(arguments))
         return dict(zip(("lines", "results"), _written(listing, arguments, language), strict=True))
 
+    name = output.path.stem.lower()
     template = resources.files(__package__).joinpath(language.template).read_text()
     page = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     page.filters["quoted"] = _quoted
     text = page.from_string(template).render(
         model=model,
-        prefix=re.sub(r"[^a-z0-9]+", "_", file.stem.lower()).lstrip("0123456789_") or "model",
+        prefix=re.sub(r"[^a-z0-9]+", "_", name).lstrip("0123456789_") or "model",
         version=__version__,
         states=states,
         targets=states + outputs,
         start=code(_start, inputs),
         step=code(_step, states + inputs),
     )
-    write_new(file, text.encode(), overwrite)
+    output.write(text.encode())
 
 
 def _start(dynamics: Dynamics, u: Array) -> Array:
