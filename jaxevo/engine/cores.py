@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -10,7 +9,8 @@ import jax
 import joblib
 from threadpoolctl import threadpool_limits
 
-from jaxevo.engine.backend import local_devices, on_cpu
+from jaxevo.engine.backend import host_device, on_cpu
+from jaxevo.engine.threads import DaemonPool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,23 +26,14 @@ core_count = functools.cache(joblib.cpu_count)
 
 def on_every_core(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on threads that have the caller's precision and device. Ctrl-C drops what waits."""
-    x64, device = jax.config.read("jax_enable_x64"), local_devices()[0]
-
-    def work(item: T) -> R:
-        with jax.enable_x64(x64), jax.default_device(device):
-            return jax.block_until_ready(function(item))
-
-    pool = ThreadPoolExecutor(worker_count())
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with DaemonPool(worker_count()) as pool:
+        yield from pool.map(lambda item: jax.block_until_ready(function(item)), items)
 
 
 @contextmanager
 def in_float64_on_cpu() -> Iterator[None]:
     """For single long recurrences, which a GPU would take one kernel launch at a time."""
-    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+    with jax.enable_x64(True), jax.default_device(host_device()):
         yield
 
 

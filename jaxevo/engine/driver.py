@@ -14,6 +14,7 @@ from jaxevo.engine import pareto
 from jaxevo.engine.arrays import choose, computed_once, repeat, take, when_any
 from jaxevo.engine.contracts import Algorithm, Problem, as_arrays
 from jaxevo.engine.criteria import Target
+from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.measures import Measures, Moment
 from jaxevo.engine.ordering import exceeds
 from jaxevo.engine.population import Evaluation, Population, State
@@ -136,6 +137,7 @@ def run(
 
 
 @jax.jit
+@without_deadlocks
 def _run_to_end(task: Task, origin: Run | Array) -> Run:
     current = origin if isinstance(origin, Run) else start(task, origin, origin)
     current = current.replace(done=_is_done(task, current.state, current.result))
@@ -258,6 +260,7 @@ def _front(problem: Problem, population: Population) -> dict[str, Array]:
 
 
 @jax.jit
+@without_deadlocks
 def values_at(problem: Problem, points: PyTree, epoch: Array, world_key: Array) -> Array:
     """The noise-free values of `points` in the landscape that a run meets at `epoch`."""
 

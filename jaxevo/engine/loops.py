@@ -1,4 +1,4 @@
-"""Long loops with small bodies, such as the simulation of a recurrence."""
+"""Compiling programs, and their long loops with small bodies such as a recurrence's."""
 
 import contextvars
 import functools
@@ -6,19 +6,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 from jax import lax
-from jax import numpy as jnp
 from jax.core import eval_jaxpr
-from jax.experimental.scheduling_groups import xla_metadata_call
 
 from jaxevo.engine.arrays import IN_ONE_KERNEL
 from jaxevo.engine.backend import local_devices, on_cpu
+from jaxevo.engine.lapack import in_cheap_batches
 from jaxevo.engine.layout import compiler_options
+from jaxevo.engine.one_kernel import as_one_kernel, candidates_as_kernels, fits_one_kernel
+from jaxevo.engine.rewriting import Rule, rewritten
 
 
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Any) -> tuple[Any, Any]:
-    """`lax.scan`, compiled into a single kernel on a CPU.
+    """`lax.scan`, compiled into a single kernel on a CPU if its body allows that.
 
     Otherwise each operation of the body is dispatched on its own, which costs more than it does.
     """
@@ -31,30 +31,29 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Any) -> tu
     context = contextvars.copy_context()
     context.run(IN_ONE_KERNEL.set, True)
     traced, shapes = context.run(jax.make_jaxpr(loop, return_shape=True))
-    results = _as_one_kernel(traced.jaxpr, list(traced.consts))
+    evaluate = as_one_kernel if fits_one_kernel(traced.jaxpr) else eval_jaxpr
+    results = evaluate(traced.jaxpr, list(traced.consts))
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _as_one_kernel(jaxpr: Any, arrays: list[Any]) -> list[Any]:
-    """XLA aborts on a kernel with an argument that it does not read, so this one reads each."""
-
-    def kernel(filled: list[Any]) -> Any:
-        given = iter(filled)
-        own = [next(given) if np.size(a) else np.zeros(a.shape, a.dtype) for a in arrays]
-        firsts = [jnp.ravel(array)[0].astype(np.float32) for array in filled]
-        return eval_jaxpr(jaxpr, own), sum(firsts, jnp.float32(0))
-
-    call = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
-    # Constants would be copied into the kernel, and so leave their arguments unread.
-    filled = lax.optimization_barrier([array for array in arrays if np.size(array)])
-    return lax.optimization_barrier(call(filled))[0]
+def without_deadlocks(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, made safe for a plain `jit`. A program with a user's code needs this."""
+    return _on_cpu_rewritten(function, in_cheap_batches)
 
 
-@_as_one_kernel.defjvp
-def _differentiated(jaxpr: Any, primals: Any, tangents: Any) -> Any:
-    # The kernels that differentiation would derive could leave arguments unread.
-    return jax.jvp(lambda arrays: eval_jaxpr(jaxpr, arrays), primals, tangents)
+def for_engine_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`without_deadlocks`, with the further kernels that `layout.compiler_options` allow."""
+    return _on_cpu_rewritten(
+        function, lambda step: in_cheap_batches(step) or candidates_as_kernels(step)
+    )
+
+
+def _on_cpu_rewritten(function: Callable[..., Any], rule: Rule) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return (rewritten(function, rule) if on_cpu() else function)(*arguments)
+
+    return call
 
 
 def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -72,4 +71,5 @@ def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 @functools.cache
 def _jitted(function: Callable[..., Any], static: Sequence[int], device: Any) -> Any:
-    return jax.jit(function, static_argnums=static, compiler_options=compiler_options(device))
+    options = compiler_options(device)
+    return jax.jit(for_engine_options(function), static_argnums=static, compiler_options=options)

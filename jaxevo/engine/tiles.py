@@ -17,6 +17,7 @@ from jax import numpy as jnp
 from jaxevo.engine.arrays import choose, take
 from jaxevo.engine.driver import NEVER, Run, Task
 from jaxevo.engine.layout import compiler_options
+from jaxevo.engine.loops import for_engine_options
 from jaxevo.engine.packing import Packed
 from jaxevo.engine.program import JOB, Program, abstract, is_scratch, start, step, with_space
 from jaxevo.engine.threefry import split
@@ -93,6 +94,7 @@ def compiled(program: Program, table: Packed, device: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _compile(program: Program, structure: Any, leaves: tuple[Any, ...], device: Any) -> Any:
+    @for_engine_options
     def advance(tile: Tile, table: Packed, queue: Array, orders: Array) -> tuple[Tile, Harvest]:
         return _Call(program, table, queue, Orders(*orders)).work(tile)
 

@@ -5,15 +5,16 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+from contextlib import closing
 from typing import Any, Protocol
 
 import jax
 
 from jaxevo.engine import tiles
 from jaxevo.engine.cores import core_count
+from jaxevo.engine.threads import DaemonPool
 from jaxevo.sweeps.batches import Batch, Lanes
 from jaxevo.sweeps.worker import Report, Worker
 
@@ -46,22 +47,21 @@ def execute(
 ) -> None:
     """Works through `batches` with a tile on each device in `seats`.
 
-    After Ctrl-C or an error, the workers hand in what they have before that is raised.
+    After Ctrl-C or an error, the workers have a few seconds to hand in what they have.
     """
     crew = _Crew(batches, len(seats), stride, receiver)
     # On a CPU the workers compile for themselves, as no core is spare.
     ahead = [] if seats[0].platform == "cpu" else sorted(batches, key=lambda batch: -batch.work)
-    compilers = ThreadPoolExecutor(min(core_count(), _MOST_COMPILERS), "jaxevo-compiler")
-    with compilers, ThreadPoolExecutor(len(seats), "jaxevo") as pool:
+    compilers = DaemonPool(min(core_count(), _MOST_COMPILERS))
+    with closing(crew), compilers, DaemonPool(len(seats)) as pool:
         try:
             for batch, device in zip(ahead, itertools.cycle(seats)):
                 compilers.submit(crew.compile, batch, device)
             workers = [pool.submit(crew.work, device) for device in seats]
-            wait(workers, return_when=FIRST_EXCEPTION)
+            ended = wait(workers, return_when=FIRST_EXCEPTION).done
         finally:
             crew.stopping.set()
-            compilers.shutdown(wait=False, cancel_futures=True)
-    for worker in workers:
+    for worker in ended:
         worker.result()
 
 
@@ -72,17 +72,22 @@ class _Crew:
         self._batches, self._size, self._stride, self._receiver = batches, size, stride, receiver
         self._staff: Counter[tuple[Batch, Any]] = Counter()
         self._claiming, self._receiving = threading.Lock(), threading.Lock()
-        self._chosen_device = jax.config.jax_default_device  # type: ignore[attr-defined]
+        self._is_closed = False
         self.stopping = threading.Event()
 
+    def close(self) -> None:
+        """From now on the receiver hears nothing from a worker that was left behind."""
+        with self._receiving:
+            self._is_closed = True
+
     def compile(self, batch: Batch, device: Any) -> None:
-        with self._callers_settings(batch):
+        with jax.enable_x64(batch.program.x64):
             tiles.compiled(batch.program, batch.table, device)
 
     def work(self, device: Any) -> None:
         while claimed := self._claim(device):
             batch, resumed = claimed
-            with self._callers_settings(batch):
+            with jax.enable_x64(batch.program.x64):
                 self._drive(Worker(batch, device, self._stride, self._size, resumed))
 
     def _claim(self, device: Any) -> tuple[Batch, Lanes | None] | None:
@@ -109,21 +114,14 @@ class _Crew:
             is_due = is_stopping or time.monotonic() - saved > CHECKPOINT_SECONDS
             if is_due and self._receiver.takes_checkpoints:
                 if not worker.can_pause:
-                    self._hand_in(worker.advance(to_pause=True))
-                lanes = worker.live_lanes()
-                with self._receiving:
-                    self._receiver.checkpoint(name, lanes)
+                    self._send(self._receiver.report, worker.advance(to_pause=True))
+                self._send(self._receiver.checkpoint, name, worker.live_lanes())
                 saved = time.monotonic()
             if is_stopping:
                 return
-            self._hand_in(worker.advance())
+            self._send(self._receiver.report, worker.advance())
 
-    def _hand_in(self, report: Report) -> None:
+    def _send(self, receive: Callable[..., None], *output: Any) -> None:
         with self._receiving:
-            self._receiver.report(report)
-
-    @contextmanager
-    def _callers_settings(self, batch: Batch) -> Iterator[None]:
-        """Precision and default device are settings of each thread."""
-        with jax.enable_x64(batch.program.x64), jax.default_device(self._chosen_device):
-            yield
+            if not self._is_closed:
+                receive(*output)

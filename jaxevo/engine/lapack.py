@@ -1,0 +1,56 @@
+"""Batches of LAPACK calls that cannot deadlock.
+
+Up to version 0.11, jaxlib hands a large batch to XLA's thread pool and waits for it, on a thread
+of that same pool. With as many such calls at once as there are cores, no thread is left to do the
+work. A batch that is one matrix, or cheap, is computed on the spot.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax import Array, lax
+from jax import numpy as jnp
+from jax.extend import core
+
+_CAN_DEADLOCK = jax.__version_info__ < (0, 12)
+_NAMES = """
+    cholesky eig eigh geqp3 geqrf hessenberg householder_product lu ormqr qr schur svd
+    triangular_solve tridiagonal tridiagonal_solve
+"""
+_ROUTINES = frozenset(_NAMES.split())
+# jaxlib computes fewer operations than this on the spot.
+_CHEAP = 200_000
+# More than it estimates for any routine on a matrix of order n, in units of n cubed.
+_OPERATIONS_PER_CUBE = 100
+
+
+def in_cheap_batches(step: core.JaxprEqn) -> Callable[..., Any] | None:
+    """A rule for `rewritten`. The results are the same, since LAPACK takes matrices one by one."""
+    if _CAN_DEADLOCK and step.primitive.name in _ROUTINES:
+        return _looped(functools.partial(step.primitive.bind, **step.params))
+    return None
+
+
+def _looped(routine: Callable[..., Any]) -> Callable[..., Any]:
+    @jax.custom_batching.custom_vmap
+    def call(*operands: Array) -> Any:
+        batch = max((a.shape for a in operands), key=len)[:-2]
+        order = max(max(a.shape[len(batch) :]) for a in operands)
+        count = math.prod(batch)
+        size = max(_CHEAP // (_OPERATIONS_PER_CUBE * max(order, 1) ** 3), 1)
+        if count <= size:
+            return routine(*operands)
+        rows = [a.reshape(count, *a.shape[len(batch) :]) for a in operands]
+        results = lax.map(lambda row: routine(*row), rows, batch_size=size)
+        return jax.tree.map(lambda a: a.reshape(*batch, *a.shape[1:]), results)
+
+    @call.def_vmap
+    def call_on_batch(size: int, batched: list[bool], *operands: Array) -> tuple[Any, Any]:
+        pairs = zip(operands, batched, strict=True)
+        results = call(*(a if has else jnp.broadcast_to(a, (size, *a.shape)) for a, has in pairs))
+        return results, jax.tree.map(lambda _: True, results)
+
+    return call

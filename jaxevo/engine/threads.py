@@ -1,0 +1,78 @@
+"""Threads that Ctrl-C can leave behind.
+
+Compiled code cannot be interrupted, and a thread that waits for it hears no signal. So the main
+thread leaves such waits to others. Python would wait at its exit for those of the standard pool.
+"""
+
+import functools
+import queue
+import threading
+import warnings
+from collections.abc import Callable
+from concurrent import futures
+from typing import Any, TypeVar
+
+import jax
+
+R = TypeVar("R")
+
+GRACE_SECONDS = 5.0
+
+
+class DaemonPool(futures.Executor):
+    """Up to `size` threads, with the precision and the default device of the thread that makes it.
+
+    Leaving its `with` block drops the calls that wait, and gives those under way a few seconds.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size, self._threads = size, 0
+        self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._futures: list[futures.Future[Any]] = []
+        self._x64 = jax.config.read("jax_enable_x64")
+        self._device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def submit(
+        self, function: Callable[..., R], /, *arguments: Any, **keywords: Any
+    ) -> futures.Future[R]:
+        future: futures.Future[R] = futures.Future()
+        self._futures.append(future)
+        future.add_done_callback(self._futures.remove)
+        self._jobs.put((future, functools.partial(function, *arguments, **keywords)))
+        if self._threads < self._size:
+            self._threads += 1
+            threading.Thread(target=self._work, name="jaxevo", daemon=True).start()
+        return future
+
+    def __exit__(self, *_: object) -> None:
+        under_way = [future for future in list(self._futures) if not future.cancel()]
+        for _thread in range(self._threads):
+            self._jobs.put(None)
+        if futures.wait(under_way, GRACE_SECONDS).not_done:
+            warnings.warn(
+                f"A call into JAX has not returned within {GRACE_SECONDS:g} s, and cannot be "
+                "interrupted. It goes on, and may hold up other JAX code, until it ends or Python "
+                "exits. Does one of your functions have a loop without an end?",
+                stacklevel=2,
+            )
+
+    def _work(self) -> None:
+        with jax.enable_x64(self._x64), jax.default_device(self._device):
+            for future, job in iter(self._jobs.get, None):
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(job())
+                    except BaseException as error:
+                        future.set_exception(error)
+
+
+def interruptible(function: Callable[[], R], stop: Callable[[], None] = lambda: None) -> R:
+    """`function()`, with its arrays computed. Ctrl-C calls `stop`, and ends the wait regardless."""
+    if threading.current_thread() is not threading.main_thread():
+        return function()
+    with DaemonPool(1) as pool:
+        try:
+            return pool.submit(lambda: jax.block_until_ready(function())).result()
+        except KeyboardInterrupt:
+            stop()
+            raise
