@@ -12,6 +12,7 @@ from jax import numpy as jnp
 from jaxevo.checks import real_numbers
 from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core
+from jaxevo.engine.kernels import in_one_kernel
 from jaxevo.engine.lanes import map_last
 from jaxevo.engine.loops import compiled, scan
 from jaxevo.errors import UsageError
@@ -197,10 +198,11 @@ def _followed(observer: Observer, state: Any, u: Array, y: Array) -> Any:
 
 def _along(names: Sequence[str], observer: Observer, state: Any, u: Array, y: Array) -> Any:
     """The last state and the details, for arrays with samples first and runs last."""
-    width, trees = jax.tree.leaves(state)[0].shape[-1], observer.trees
+    trees = observer.trees
     program = trees and prepared(trees.grammar, trees.grammar.unpack(trees.x))
 
     def step(state: Any, sample: Any) -> Any:
+        width = jax.tree.leaves(state)[0].shape[-1]
         sample = [jnp.broadcast_to(array, (len(array), width)) for array in sample]
         values = sample[1][:0]
         if trees and program:
@@ -209,7 +211,11 @@ def _along(names: Sequence[str], observer: Observer, state: Any, u: Array, y: Ar
         state, details = map_last(observer.update, [state, *sample, values])
         return state, [details[name] for name in names]
 
-    return scan(step, state, (u, y))
+    def of_runs(state: Any, u_of_each: Array | None, y_of_each: Array | None) -> Any:
+        samples = (u if u_of_each is None else u_of_each, y if y_of_each is None else y_of_each)
+        return scan(step, state, samples)
+
+    return in_one_kernel(of_runs, state, *(a if a.shape[-1] > 1 else None for a in (u, y)))
 
 
 def observe(observers: Sequence[Observer], u: Any, y: Any, x0: Any = None) -> Estimates:

@@ -15,6 +15,7 @@ from jax import numpy as jnp
 from jax.extend import core
 
 from jaxevo.engine.cores import in_float64_on_cpu
+from jaxevo.engine.equations import CALLS, evaluated, moved_operands, rearranged
 from jaxevo.errors import UsageError, look_up
 
 TRANSCENDENTAL = (
@@ -64,16 +65,6 @@ _REWRITTEN: dict[str, Callable[..., Any]] = {
     "convert_element_type": lambda do, a: a,
     "stop_gradient": lambda do, a: a,
 }
-# These only move numbers about. Each lists how many of its operands are those; None for all.
-_MOVES = {
-    **dict.fromkeys(("broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "copy"), 1),
-    **dict.fromkeys(("slice", "split", "unstack", "dynamic_slice", "gather"), 1),
-    "dynamic_update_slice": 2,
-    "pad": 2,
-    "concatenate": None,
-    "stack": None,
-}
-_CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
 _IGNORED = {"add": (0, 0), "subtract": (None, 0), "multiply": (1, 1), "divide": (None, 1)}
 
 # A float is a constant. An int counts through the arguments and then the lines.
@@ -160,9 +151,9 @@ class _Recorder:
         self.arguments, self.lines, self._places = arguments, list[Any](), dict[str, int]()
 
     def follow(self, closed: Any, arguments: Sequence[Any]) -> list[Any]:
-        jaxpr = closed.jaxpr
+        jaxpr = getattr(closed, "jaxpr", closed)
         known = dict(zip(jaxpr.invars, arguments, strict=True))
-        known |= dict(zip(jaxpr.constvars, closed.consts, strict=True))
+        known |= dict(zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True))
 
         def read(var: Any) -> np.ndarray:
             if isinstance(var, core.Literal):
@@ -176,16 +167,19 @@ class _Recorder:
 
     def _step(self, step: Any, inputs: list[np.ndarray]) -> list[Any]:
         name, params = step.primitive.name, step.params
-        if name in _CALLS:
-            return self.follow(params[_CALLS[name]], inputs)
+        if name in CALLS:
+            return self.follow(params[CALLS[name]], inputs)
         if all(array.dtype != object for array in inputs):
-            return _bind(step, inputs)
+            return evaluated(step, inputs)
         if name == "cond" and inputs[0].dtype != object:
             return self.follow(params["branches"][inputs[0]], inputs[1:])
         if name == "while":
             return self._loop(params, inputs)
-        if name in _MOVES and all(a.dtype != object for a in inputs[_MOVES[name] or len(inputs) :]):
-            return _moved(step, inputs, _MOVES[name] or len(inputs))
+        moved = moved_operands(step)
+        if moved and all(a.dtype != object for i, a in enumerate(inputs) if i not in moved):
+            return rearranged(
+                step, [_operands(a) if i in moved else a for i, a in enumerate(inputs)]
+            )
         if name == "reduce_sum":
             add = np.frompyfunc(functools.partial(self._line, "add"), 2, 1, identity=0.0)
             return [np.asarray(add.reduce(inputs[0], tuple(params["axes"])), object)]
@@ -231,18 +225,3 @@ class _Recorder:
             self._places[key] = self.arguments + len(self.lines)
             self.lines.append(line)
         return self._places[key]
-
-
-def _bind(step: Any, inputs: Sequence[Any]) -> list[Any]:
-    results = step.primitive.bind(*inputs, **step.primitive.get_bind_params(step.params))
-    return list(results) if step.primitive.multiple_results else [results]
-
-
-def _moved(step: Any, inputs: list[np.ndarray], moved: int) -> list[np.ndarray]:
-    """Moves the operands' serial numbers, to see where each one goes."""
-    pool = np.concatenate([_operands(array).ravel() for array in inputs[:moved]])
-    edges = np.cumsum([array.size for array in inputs[:moved]])
-    serials = np.split(np.arange(len(pool), dtype=float), edges[:-1])
-    shaped = [own.reshape(array.shape) for own, array in zip(serials, inputs, strict=False)]
-    places = _bind(step, shaped + inputs[moved:])
-    return [np.asarray(pool[np.asarray(own).astype(int)], object) for own in places]

@@ -16,6 +16,8 @@ from jaxevo.engine.arrays import take
 from jaxevo.trees.grammar import EMPTY, Forest, Grammar
 
 COPY = 0
+# The fields of a program from `side_by_side` that differ between individuals.
+FIELDS_WITH_LANES = ("function", "left", "right", "target")
 
 
 class Program(NamedTuple):

@@ -11,11 +11,12 @@ from jax import numpy as jnp
 
 from jaxevo.engine.arrays import put, repeat, row
 from jaxevo.engine.backend import on_cpu
+from jaxevo.engine.kernels import in_one_kernel
 from jaxevo.engine.linear import product
 from jaxevo.engine.loops import scan
 from jaxevo.trees.grammar import Forest, Grammar
 from jaxevo.trees.interpreter import execute, slopes
-from jaxevo.trees.program import Program, prepared, side_by_side
+from jaxevo.trees.program import FIELDS_WITH_LANES, Program, prepared, side_by_side
 
 # LLVM unrolls shorter loops, and then does not vectorise them.
 LANES = 128
@@ -136,15 +137,24 @@ def free_runs(grammar: Grammar, system: Recurrence, data: Stretches, forests: Fo
     def tile(_: Any, own: Forest) -> tuple[None, Array]:
         program, parameters = side_by_side(grammar, own)
 
-        def stretch(i: Array, total: Array) -> Array:
-            one = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, i, 1, -1), data[:2])
-            return total + error_products(
-                grammar, system, Stretches(one[0], one[1], data.steps), program, parameters
-            )
+        def of_stretch(i: Array) -> Array:
+            start, samples = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, i, 1, -1), data[:2])
+            stretch = Stretches(start, samples, data.steps)
+
+            def of_lanes(instructions: Any, parameters: Array) -> Array:
+                lanes = program._replace(**instructions)
+                return error_products(grammar, system, stretch, lanes, parameters)
+
+            instructions = {name: getattr(program, name) for name in FIELDS_WITH_LANES}
+            return in_one_kernel(of_lanes, instructions, parameters)
 
         _, outputs, stretches = data.samples["targets"].shape
-        zeros = jnp.zeros((outputs, outputs, width), parameters.dtype)
-        return None, jnp.moveaxis(repeat(stretches, stretch, zeros), -1, 0)
+        if on_cpu():
+            zeros = jnp.zeros((outputs, outputs, width), parameters.dtype)
+            total = repeat(stretches, lambda i, total: total + of_stretch(i), zeros)
+        else:
+            total = jax.vmap(of_stretch)(np.arange(stretches)).sum(axis=0)
+        return None, jnp.moveaxis(total, -1, 0)
 
     count = len(forests.codes)
     width = LANES if on_cpu() else count
@@ -157,9 +167,11 @@ def free_runs(grammar: Grammar, system: Recurrence, data: Stretches, forests: Fo
 
 def values(grammar: Grammar, x: Array, rows: Array) -> Array:
     """The values of a population's trees, of shape (individuals, trees, rows), on a table."""
+    if not on_cpu():
+        return _values_on_gpu(grammar, grammar.unpack(x), rows.T.astype(x.dtype))
     programs = jax.vmap(lambda forest: prepared(grammar, forest))(grammar.unpack(x))
     count = len(rows)
-    width = min(4 * LANES, -(-count // LANES) * LANES) if on_cpu() else count
+    width = min(4 * LANES, -(-count // LANES) * LANES)
     blocks = jnp.pad(rows, ((0, -count % width), (0, 0))).reshape(-1, width, rows.shape[1])
     blocks = blocks.swapaxes(1, 2).astype(x.dtype)
 
@@ -168,6 +180,20 @@ def values(grammar: Grammar, x: Array, rows: Array) -> Array:
         return found.swapaxes(0, 1).reshape(grammar.trees, -1)[:, :count]
 
     return for_each(one, programs)
+
+
+def _values_on_gpu(grammar: Grammar, forests: Forest, variables: Array) -> Array:
+    """In the form of free runs, whose few intermediate results fit in a thread's registers."""
+    program, parameters = side_by_side(grammar, forests)
+
+    def of_individual(instructions: Any, parameters: Array) -> Array:
+        shared = program._replace(**jax.tree.map(lambda a: a[..., None], instructions))
+        return in_one_kernel(
+            lambda lanes: execute(grammar.functions, shared, parameters[:, None], lanes), variables
+        )
+
+    instructions = {name: getattr(program, name) for name in FIELDS_WITH_LANES}
+    return jax.vmap(of_individual, -1)(instructions, parameters)
 
 
 def for_each(function: Callable[[Any], Any], individuals: Any) -> Any:

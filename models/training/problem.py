@@ -11,6 +11,7 @@ from jaxevo.checks import whole_number
 from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.contracts import Problem, as_arrays
 from jaxevo.engine.cores import on_every_core, worker_count
+from jaxevo.engine.kernels import in_one_kernel
 from jaxevo.engine.loops import compiled
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.sampling import float_dtype
@@ -29,22 +30,29 @@ _LEAD, _DOMAIN, _STEP = 128, 1.0, 0.05
 
 def mean_squared_errors(network: Network, weights: Array, windows: Windows) -> Array:
     """The free-run error from the zero state, for each row of `weights`. A pure function."""
-    count = len(weights)
-    lanes = min(_CPU_LANES, count + -count % _VECTOR) if on_cpu() and count > 2 else count
-    tiles = jnp.pad(weights, ((0, -count % lanes), (0, 0))).reshape(-1, lanes, network.size)
-
-    def of_tile(tile: Array) -> Array:
-        cells = network.cell(tile)
+    if on_cpu():
+        count = len(weights)
+        lanes = min(_CPU_LANES, count + -count % _VECTOR) if count > 2 else count
+        tiles = jnp.pad(weights, ((0, -count % lanes), (0, 0))).reshape(-1, lanes, network.size)
+        total = lax.map(lambda tile: _summed_errors(network, tile, windows), tiles).ravel()[:count]
+    else:
 
         def of_window(window: Windows) -> Array:
-            return squared_errors(cells, cells.rest(), window.u, window.y, window.fitted, lanes)
+            alone = jax.tree.map(lambda array: array[None], window)
+            return in_one_kernel(lambda lanes: _summed_errors(network, lanes.T, alone), weights.T)
 
         # A GPU takes the windows side by side too.
-        each = lax.map(of_window, windows) if on_cpu() else jax.vmap(of_window)(windows)
-        return jnp.where(cells.is_stable(), each.sum(axis=0), np.inf)
-
-    total = lax.map(of_tile, tiles).reshape(-1)[:count]
+        total = jax.vmap(of_window)(windows).sum(axis=0)
     return total / jnp.maximum(jnp.sum(windows.fitted), 1)
+
+
+def _summed_errors(network: Network, weights: Array, windows: Windows) -> Array:
+    cells = network.cell(weights)
+
+    def of_window(window: Windows) -> Array:
+        return squared_errors(cells, cells.rest(), window.u, window.y, window.fitted, len(weights))
+
+    return jnp.where(cells.is_stable(), lax.map(of_window, windows).sum(axis=0), np.inf)
 
 
 _mean_squared_errors = compiled(0)(mean_squared_errors)
@@ -64,9 +72,11 @@ def evaluate(network: Network, weights: Any, u: Any, y: Any) -> np.ndarray:
 def errors_on_every_core(network: Network, weights: Any, windows: Windows) -> np.ndarray:
     weights = np.atleast_2d(np.asarray(weights, float_dtype()))
     network.check_weights(weights.shape[1:])
+    windows = jax.device_put(as_arrays(windows))
+    if not on_cpu():
+        return np.array(_mean_squared_errors(network, weights, windows))
     share = -(-len(weights) // worker_count() // _VECTOR) * _VECTOR or _VECTOR
     parts = np.resize(weights, (-(-len(weights) // share), share, network.size))
-    windows = jax.device_put(as_arrays(windows))
     errors = on_every_core(lambda part: _mean_squared_errors(network, part, windows), parts)
     return np.concatenate(list(errors))[: len(weights)]
 
