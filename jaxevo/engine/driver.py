@@ -1,7 +1,10 @@
 """The one loop: ask, evaluate, tell, keep the best, count, and stop."""
 
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -21,14 +24,38 @@ from jaxevo.engine.population import Evaluation, Population, State
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import Number, PyTree, Space
 from jaxevo.engine.threefry import as_key, split
+from jaxevo.engine.tracing import (
+    Ignored,
+    Snapshot,
+    Traced,
+    is_traced,
+    jit_afresh,
+    retraced,
+    trace_once,
+)
+from jaxevo.engine.user_code import holds_user_code
 from jaxevo.errors import UsageError
 
 NEVER = -1
 _BEFORE_EPOCHS = -1
 
 
-class Task(struct.PyTreeNode):
-    """Everything that defines a run, except its key."""
+class Stages(NamedTuple):
+    """The steps of a run that involves a user's class or operator, as they were just traced."""
+
+    start: Traced
+    ask: Traced
+    evaluate: Traced
+    tell: Traced
+
+
+@jax.tree_util.register_pytree_node_class
+@dataclass(frozen=True)
+class Task:
+    """Everything that defines a run, except its key. `of` makes one.
+
+    With `stages`, those decide its program, and not the identity of its functions and classes.
+    """
 
     algorithm: Algorithm
     problem: Problem
@@ -36,6 +63,7 @@ class Task(struct.PyTreeNode):
     budget: Number
     early_stop: Number
     measures: Measures | None = None
+    stages: Stages | None = None
 
     @classmethod
     def of(
@@ -48,7 +76,7 @@ class Task(struct.PyTreeNode):
         early_stop: Number = True,
         measures: Measures | None = None,
     ) -> Self:
-        """A task with all defaults settled and all numbers in JAX's precision."""
+        """A task with all defaults settled and users' code traced, in JAX's current precision."""
         if epochs is None and budget is None:
             raise UsageError("A run needs a limit: give epochs= or budget=.")
         algorithm = algorithm.suited_to(problem.space)
@@ -62,7 +90,47 @@ class Task(struct.PyTreeNode):
         if criterion is not None:
             problem = problem.replace(criterion=criterion.suited_to(algorithm))
         epochs, budget = (LARGEST_COUNT if limit is None else limit for limit in (epochs, budget))
-        return as_arrays(cls(algorithm, problem, epochs, budget, early_stop, measures))
+        with Snapshot.current().held():
+            task = cls(algorithm, problem, epochs, budget, early_stop, measures)
+            task = as_arrays(retraced(task))
+            return task._staged() if holds_user_code(task) else task
+
+    def _staged(self) -> Self:
+        key = np.zeros(2, np.uint32)
+        starting = trace_once(start, self, key, key)
+        asking = trace_once(ask, self, starting.output)
+        evaluating = trace_once(_evaluate, self, *asking.output)
+        telling = trace_once(tell, self, *evaluating.output)
+        return dataclasses.replace(self, stages=Stages(starting, asking, evaluating, telling))
+
+    def replace(self, **changes: Any) -> Self:
+        task = dataclasses.replace(self, stages=None, **changes)
+        return task if self.stages is None else as_arrays(task)._staged()
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        """The fields, without the stages."""
+        return (
+            self.algorithm,
+            self.problem,
+            self.epochs,
+            self.budget,
+            self.early_stop,
+            self.measures,
+        )
+
+    def tree_flatten(self) -> tuple[Sequence[Any], Ignored | None]:
+        if self.stages is None:
+            return self.parts, None
+        nodes, structure = jax.tree.flatten(self.parts, is_traced)
+        return (nodes, self.stages), Ignored(structure)
+
+    @classmethod
+    def tree_unflatten(cls, structure: Ignored | None, children: Sequence[Any]) -> Self:
+        if structure is None:
+            return cls(*children)
+        nodes, stages = children
+        return cls(*structure.value.unflatten(nodes), stages)
 
 
 class Result(struct.PyTreeNode):
@@ -146,6 +214,8 @@ def _run_to_end(task: Task, origin: Run | Array) -> Run:
 
 def start(task: Task, key: Array, world_key: Array) -> Run:
     """A run before its first epoch. `world_key` draws its instance of the problem."""
+    if task.stages:
+        return task.stages.start(task.parts, as_key(key), as_key(world_key))
     space = task.problem.space
     world = _first_world(task.problem, world_key)
     problem = task.problem.replace(**world)
@@ -190,7 +260,12 @@ def start(task: Task, key: Array, world_key: Array) -> Run:
 
 def step(task: Task, current: Run) -> Run:
     """One epoch. Once a run is done its result stands still; its state need not."""
-    x, current = ask(task, current)
+    return tell(task, *_evaluate(task, *ask(task, current)))
+
+
+def _evaluate(task: Task, x: PyTree, current: Run) -> tuple[Run, Evaluation]:
+    if task.stages:
+        return task.stages.evaluate(task.parts, x, current)
     state, problem = current.state, task.problem.replace(**current.world)
     *_, newborn_key, parents_key = _keys(current)
     if _scores_parents_again(task):
@@ -199,11 +274,13 @@ def step(task: Task, current: Run) -> Run:
         current = current.replace(
             state=state.replace(population=choose(state.epoch > 0, again, parents))
         )
-    return tell(task, current, problem(x, state.epoch, newborn_key))
+    return current, problem(x, state.epoch, newborn_key)
 
 
 def ask(task: Task, current: Run) -> tuple[PyTree, Run]:
     """The first half of an epoch: the solutions to evaluate."""
+    if task.stages:
+        return task.stages.ask(task.parts, current)
     problem, state = task.problem.replace(**current.world), current.state
     if problem.bounds_at is not None:
         state = state.replace(space=state.space.replace(bounds=problem.bounds_at(state.epoch)))
@@ -213,6 +290,8 @@ def ask(task: Task, current: Run) -> tuple[PyTree, Run]:
 
 def tell(task: Task, current: Run, evaluation: Evaluation) -> Run:
     """The second half of an epoch."""
+    if task.stages:
+        return task.stages.tell(task.parts, current, evaluation)
     problem, asked, weights = task.problem.replace(**current.world), current.state, current.weights
     newborn = asked.asked().scored(evaluation, asked.space)
     state = task.algorithm.tell(asked, evaluation, _keys(current)[1])
@@ -259,8 +338,7 @@ def _front(problem: Problem, population: Population) -> dict[str, Array]:
     return front
 
 
-@jax.jit
-@without_deadlocks
+@jit_afresh
 def values_at(problem: Problem, points: PyTree, epoch: Array, world_key: Array) -> Array:
     """The noise-free values of `points` in the landscape that a run meets at `epoch`."""
 

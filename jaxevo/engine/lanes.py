@@ -18,6 +18,7 @@ from jax import numpy as jnp
 from jax.extend import core
 
 from jaxevo.engine.arrays import UNROLLED, computed_once, largest_of_batch, take
+from jaxevo.engine.jaxprs import bind
 
 _ELEMENTWISE_NAMES = """
     abs acos acosh add and asin asinh atan atan2 atanh cbrt ceil clamp convert_element_type cos
@@ -66,19 +67,13 @@ def _batch(step: Any, inputs: list[_Value], width: int) -> list[_Value]:
     if name in _CALLS:
         return _walk(step.params[_CALLS[name]], inputs, width)
     if not any(value.batched for value in inputs):
-        return [_Value(array, False) for array in _bind(step, *(v.array for v in inputs))]
+        return [_Value(array, False) for array in bind(step, *(v.array for v in inputs))]
     if getattr(step.params.get("rule"), "rule", None) is largest_of_batch:
         return [_Value(jnp.max(inputs[0].array, axis=-1), False)]
     if name == "while" and (looped := _while(step, inputs, width)):
         return looped
     rule = _elementwise if name in ELEMENTWISE else _RULES.get(name, _through_vmap)
     return [_Value(array, True) for array in rule(step, inputs, width)]
-
-
-def _bind(step: Any, *arrays: Any, **changes: Any) -> list[Array]:
-    params = step.primitive.get_bind_params(step.params | changes)
-    results = step.primitive.bind(*arrays, **params)
-    return list(results) if step.primitive.multiple_results else [results]
 
 
 def _spread(value: _Value, width: int) -> Array:
@@ -90,7 +85,7 @@ def _spread(value: _Value, width: int) -> Array:
 
 def _through_vmap(step: Any, inputs: list[_Value], width: int) -> list[Array]:
     axes = tuple(value.array.ndim - 1 if value.batched else None for value in inputs)
-    return jax.vmap(lambda *arrays: _bind(step, *arrays), axes, -1)(*(v.array for v in inputs))
+    return jax.vmap(lambda *arrays: bind(step, *arrays), axes, -1)(*(v.array for v in inputs))
 
 
 def _elementwise(step: Any, inputs: list[_Value], width: int) -> list[Array]:
@@ -106,12 +101,12 @@ def _elementwise(step: Any, inputs: list[_Value], width: int) -> list[Array]:
     arrays = [filled(value) for value in inputs]
     if step.primitive.name in ("select_n", "clamp"):
         arrays = [jnp.broadcast_to(array, shape) for array in arrays]
-    return _bind(step, *arrays)
+    return bind(step, *arrays)
 
 
 def _same_axes(step: Any, inputs: list[_Value], width: int) -> list[Array]:
     """For steps whose axis numbers stay valid when one more axis follows."""
-    return _bind(step, *(_spread(value, width) for value in inputs))
+    return bind(step, *(_spread(value, width) for value in inputs))
 
 
 def _broadcast(step: Any, inputs: list[_Value], width: int) -> list[Array]:
@@ -141,7 +136,7 @@ def _reduce(step: Any, inputs: list[_Value], width: int) -> list[Array]:
     operands, starts = inputs[: len(step.outvars)], inputs[len(step.outvars) :]
     if any(start.batched for start in starts):
         return _through_vmap(step, inputs, width)
-    return _bind(step, *(_spread(v, width) for v in operands), *(v.array for v in starts))
+    return bind(step, *(_spread(v, width) for v in operands), *(v.array for v in starts))
 
 
 def _long_reduction(step: Any, inputs: list[_Value], width: int) -> list[Array]:
@@ -153,11 +148,11 @@ def _long_reduction(step: Any, inputs: list[_Value], width: int) -> list[Array]:
             head = lax.slice_in_dim(array, rest, None, axis=axis)
             tail = lax.slice_in_dim(array, 0, rest, axis=axis)
             head = head.reshape(*array.shape[:axis], groups, _GROUP, *array.shape[axis + 1 :])
-            parts = _bind(step, head, axes=(axis + 1,))
+            parts = bind(step, head, axes=(axis + 1,))
             if rest:
-                parts.append(jnp.expand_dims(_bind(step, tail, axes=(axis,))[0], axis))
+                parts.append(jnp.expand_dims(bind(step, tail, axes=(axis,))[0], axis))
             array = computed_once(jnp.concatenate(computed_once(parts), axis))
-        (array,) = _bind(step, array, axes=(axis,))
+        (array,) = bind(step, array, axes=(axis,))
     return [array]
 
 

@@ -12,6 +12,8 @@ import jax
 import numpy as np
 from jax import numpy as jnp
 
+from jaxevo.engine.tracing import is_traced
+
 
 class Packed(NamedTuple):
     vectors: dict[str, Any]
@@ -21,7 +23,8 @@ class Packed(NamedTuple):
 class Packing:
     """Packs those leaves of trees like `shapes` for which `packs` is true.
 
-    If not `merged`, each of them gets a vector of its own.
+    If not `merged`, each of them gets a vector of its own. The arrays that a user's function
+    closes over are never packed.
     """
 
     def __init__(
@@ -30,10 +33,16 @@ class Packing:
         leaves, self._structure = jax.tree.flatten(shapes)
         lengths: Counter[str] = Counter()
         self._places: list[tuple[str, int, tuple[int, ...]] | None] = []
+        is_constant = [
+            is_traced(node)
+            for node in jax.tree.leaves(shapes, is_traced)
+            for _ in jax.tree.leaves(node)
+        ]
         for number, leaf in enumerate(leaves):
+            is_packed = packs(leaf) and not is_constant[number]
             dtype = str(leaf.dtype) if merged else f"{leaf.dtype} {number}"
-            self._places.append((dtype, lengths[dtype], leaf.shape) if packs(leaf) else None)
-            lengths[dtype] += math.prod(leaf.shape) * packs(leaf)
+            self._places.append((dtype, lengths[dtype], leaf.shape) if is_packed else None)
+            lengths[dtype] += math.prod(leaf.shape) * is_packed
 
     def pack(self, tree: Any, join: Callable[[list[Any]], Any] | None = None) -> Packed:
         groups: dict[str, list[Any]] = {}

@@ -1,6 +1,5 @@
 """Numbers that change with the epoch. Any number of an algorithm or a measure may be one."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,8 +10,8 @@ from jax import numpy as jnp
 
 from jaxevo.checks import real_number
 from jaxevo.engine.sampling import float_dtype
-from jaxevo.engine.space import Number, PyTree, static
-from jaxevo.engine.tracing import traced
+from jaxevo.engine.space import Number, PyTree
+from jaxevo.engine.tracing import Traced, traced
 
 PROBE_EPOCHS = np.array([0.0, 1, 3, 10, 30, 100, 300, 1000, 10_000])
 
@@ -57,7 +56,7 @@ class Logarithmic(Schedule):
 
 
 class _OfFunction(Schedule):
-    function: Callable[[Array], Array] = static()
+    function: Traced
 
     def __call__(self, epoch: Array) -> Array:
         return self.function(epoch)

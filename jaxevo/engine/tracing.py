@@ -1,50 +1,235 @@
-"""Checking a user's JAX function at the door, and knowing it again."""
+"""A user's function as what it computes, and the arrays that it computes with.
+
+JAX knows a function by its identity, and so misses a change to a global variable, to an array or
+to a helper. Here each call from the host traces the function again. Compiled programs are looked
+up by a digest of that trace, and its arrays are their arguments.
+"""
 
 import functools
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 import jax
 import numpy as np
 from jax import Array
 from jax import numpy as jnp
 
+# JAX's public switch holds for the whole process, and this one for a thread.
+from jax._src.config import check_static_indices
+from jax.core import eval_jaxpr
+
+from jaxevo.engine import caches
+from jaxevo.engine.digests import Digester, array_digest, digest_of
+from jaxevo.engine.hoisting import hoisted
+from jaxevo.engine.jaxprs import inner_jaxprs
+from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.sampling import float_dtype
+from jaxevo.engine.user_code import holds_user_code
 from jaxevo.errors import UsageError
 
+T = TypeVar("T")
+
 _MOST_PROBES = 64
+# Under a new value, jitted helpers and the bodies of loops are traced again too.
+_trace_number = jax.make_user_context(None)
+_numbers = itertools.count()
+_snapshot: ContextVar["Snapshot | None"] = ContextVar("snapshot", default=None)
 
 
 class NotTraceable(UsageError):
     """The function needs concrete numbers."""
 
 
-@dataclass(frozen=True)
-class Traced:
-    """A user's function with a digest of what it computes.
+class Snapshot:
+    """A stretch of work during which users' code and data stay as they are, and are traced once."""
 
-    Compiled programs are looked up by the digest, so a function is compiled again when a global
-    variable that it reads has changed. Stored sweeps know it by its name and probe values.
+    def __init__(self) -> None:
+        self.number = next(_numbers)
+        self._known: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshot, ()
+
+    @staticmethod
+    def current() -> "Snapshot":
+        return _snapshot.get() or Snapshot()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        token = _snapshot.set(self)
+        try:
+            yield
+        finally:
+            _snapshot.reset(token)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+
+@dataclass(frozen=True)
+class Computation:
+    """What a function does with its constants and its arguments. Equal ones share a program.
+
+    Attributes:
+        callbacks: The Python functions that it calls while it runs.
+        output_tree: The structure of its result.
+        jaxpr: Takes the constants, then the leaves of the arguments.
+        embedded: Constants that are compiled in.
     """
 
-    function: Callable[..., Any] = field(compare=False)
-    name: str
-    origin: Any = field(hash=False)
     digest: str
+    callbacks: tuple[Any, ...] = field(hash=False)
+    output_tree: Any
+    jaxpr: Any = field(compare=False)
     output: Any = field(compare=False)
-    points: np.ndarray = field(compare=False)
-    others: tuple[Any, ...] = field(compare=False)
+    embedded: tuple[Any, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class Ignored:
+    """A part of a pytree's structure that decides nothing about its program."""
+
+    value: Any = field(compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """A function's name, the points at which it is probed, and its further arguments."""
+
+    role: str
+    name: str
+    points: np.ndarray
+    others: tuple[Any, ...]
+
+
+@jax.tree_util.register_pytree_node_class
+class Traced:
+    """A function as a pytree, whose leaves are the arrays that it closes over.
+
+    As `traced` returns it, it still has the Python function, which it calls and can trace again.
+    A copy that JAX makes, such as an argument of `jit`, has only the trace.
+    """
+
+    def __init__(
+        self,
+        computation: Computation,
+        constants: Sequence[Any],
+        sample: _Sample | None = None,
+        function: Callable[..., Any] | None = None,
+    ) -> None:
+        self.computation = computation
+        self.constants = tuple(constants)
+        self._sample: Any = sample
+        self._function = function
+        self._traced_in: tuple[int, np.dtype] | None = None
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], *arguments: Any) -> Self:
+        """The trace alone, for pytrees of arrays with the shapes and dtypes of `arguments`."""
+        leaves, structure = jax.tree.flatten(arguments)
+
+        def flat(*leaves: Any) -> Any:
+            return function(*structure.unflatten(leaves))
+
+        with _trace_number(Snapshot.current().number):
+            closed, output = jax.make_jaxpr(flat, return_shape=True)(*leaves)
+            jaxpr, constants, derivatives = hoisted(closed)
+        digester = Digester()
+        digest = digest_of(*map(digester.digest, [jaxpr, *derivatives]))
+        # JAX's caches keep the arrays that a helper or a loop's body closes over.
+        is_nested = any(map(inner_jaxprs, closed.eqns))
+        size = sum(c.size * c.dtype.itemsize for c in constants) if is_nested else 0
+        caches.admit((digest, *map(id, digester.callbacks)), size)
+        callbacks = tuple(digester.callbacks)
+        computation = Computation(digest, callbacks, jax.tree.structure(output), jaxpr, output)
+        return cls(computation, constants)
+
+    def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Computation, Ignored]]:
+        return self.constants, (self.computation, Ignored(self._sample))
+
+    @classmethod
+    def tree_unflatten(cls, structure: tuple[Computation, Ignored], leaves: Sequence[Any]) -> Self:
+        return cls(structure[0], leaves, structure[1].value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._function is None or self._traced_in is None:
+            raise TypeError("A trace cannot be pickled. Pickle the function, or what holds it.")
+        return _traced_in, (self._traced_in[1] == np.float64, self._function, self._sample)
+
+    def __repr__(self) -> str:
+        return f"Traced({self.name if self._sample else self.computation.digest})"
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.function(*arguments)
+        if self._function is not None:
+            return self._function(*arguments)
+        computation = self.computation
+        inputs = [*computation.embedded, *self.constants, *jax.tree.leaves(arguments)]
+        expected = [var.aval for var in computation.jaxpr.invars]
+        if list(map(jnp.shape, inputs)) != [aval.shape for aval in expected]:
+            raise UsageError(
+                f"{self!r} was traced for arguments of other shapes. "
+                "A state must keep its structure and its shapes from one call to the next."
+            )
+        results = eval_jaxpr(computation.jaxpr, [], *map(_in_dtype, inputs, expected))
+        return computation.output_tree.unflatten(map(jnp.asarray, results))
 
-    @functools.cached_property
+    @property
+    def name(self) -> str:
+        return self._sample.name
+
+    @property
+    def output(self) -> Any:
+        """The shapes and dtypes of its result."""
+        return self.computation.output
+
+    @property
     def probes(self) -> list[float]:
         """Its values at fixed points."""
-        values = np.asarray(_at_points(self, self.points, self.others), float).ravel()
-        return values[:: -(-len(values) // _MOST_PROBES)].tolist()
+
+        def evaluate() -> list[float]:
+            values = _at_points(self, self._sample.points, self._sample.others)
+            values = np.asarray(values, float).ravel()
+            return values[:: -(-len(values) // _MOST_PROBES)].tolist()
+
+        return Snapshot.current().once(("probes", self._sample, self.computation), evaluate)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of all that it computes, data included, which holds between processes."""
+        computation = self.computation
+
+        def compute() -> tuple[str, Computation]:
+            constants = [array_digest(c) for c in (*computation.embedded, *self.constants)]
+            return Digester().digest(computation.jaxpr, constants), computation
+
+        return Snapshot.current().once(("fingerprint", id(computation)), compute)[0]
+
+    def retraced(self, *others: Any) -> "Traced":
+        """As the function computes now, in the current precision; with any new `others`."""
+        if self._function is None:
+            return self
+        function, sample, snapshot = self._function, self._sample, Snapshot.current()
+        others = others or sample.others
+        if _signature(others) != _signature(sample.others):
+            return _checked(function, replace(sample, others=others))
+        if self._traced_in == (snapshot.number, float_dtype()):
+            return self
+        return snapshot.once((self, float_dtype()), lambda: _checked(function, sample))
+
+    def embedded(self) -> "Traced":
+        """With its arrays compiled in. XLA then folds them, which changes the rounding."""
+        if not self.constants:
+            return self
+        digest = digest_of(self.computation.digest, self.fingerprint)
+        caches.admit(digest)
+        computation = replace(self.computation, digest=digest, embedded=self.constants)
+        return Traced(computation, (), self._sample)
 
 
 def name_of(function: Any) -> str:
@@ -55,7 +240,7 @@ def name_of(function: Any) -> str:
 def traced(
     function: Callable[..., Any], role: str, points: np.ndarray, *others: Any, origin: Any = None
 ) -> Traced:
-    """`function(point, *others)`, once JAX has traced it.
+    """`function(point, *others)`, once JAX has traced it in the current precision.
 
     Args:
         function: Takes a row of `points`, and `others`.
@@ -63,36 +248,101 @@ def traced(
         points: Where to probe it.
         *others: Its further arguments.
         origin: The user's own function, if `function` only adapts that.
+
+    Raises:
+        NotTraceable: If it is no JAX function of such arguments.
     """
-    origin = function if origin is None else origin
-    name = name_of(origin)
-    points = points if points.dtype == bool else points.astype(float_dtype())
-    was_checking = jax.config.jax_check_static_indices  # type: ignore[attr-defined]
+    name = name_of(function if origin is None else origin)
+    return _checked(function, _Sample(role, name, points, others))
+
+
+def is_traced(node: Any) -> bool:
+    return isinstance(node, Traced)
+
+
+def retraced(tree: T) -> T:
+    """`tree` with each `Traced` as its function computes now, in the current precision.
+
+    A node with a method `retraced` does that for itself.
+    """
+
+    def renews(node: Any) -> bool:
+        return hasattr(type(node), "retraced")
+
+    return jax.tree.map(
+        lambda node: node.retraced() if renews(node) else node, tree, is_leaf=renews
+    )
+
+
+def _plain_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(without_deadlocks(function))
+
+
+def jit_afresh(
+    function: Callable[..., T], jit: Callable[[Any], Any] = _plain_jit
+) -> Callable[..., T]:
+    """`jit(function)`, for arguments that may hold a user's functions and classes."""
+    directly = jit(function)
+    from_trace = jit(Traced.__call__)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> T:
+        arguments = retraced(arguments)
+        if not holds_user_code(arguments):
+            return directly(*arguments)
+        return from_trace(trace_once(function, *arguments), jax.tree.leaves(arguments))
+
+    return call
+
+
+def trace_once(function: Callable[..., Any], *arguments: Any) -> Traced:
+    """`Traced.of`, shared by all arguments of one structure within a `Snapshot`."""
+    key = (function, float_dtype(), _signature(arguments))
+    return Snapshot.current().once(key, lambda: Traced.of(function, *arguments))
+
+
+def _signature(tree: Any) -> Hashable:
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, tuple((np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
+
+
+def _checked(function: Callable[..., Any], sample: _Sample) -> Traced:
+    points, snapshot = sample.points, Snapshot.current()
     try:
-        # By default JAX answers x[2] of two coordinates with x[1].
-        jax.config.update("jax_check_static_indices", True)
-        # The lambda keeps JAX from answering with an earlier trace.
-        tracer = jax.make_jaxpr(lambda *a: jnp.asarray(function(*a)), return_shape=True)
-        jaxpr, output = tracer(points[0], *others)
+        # By default JAX answers x[2] of two coordinates with x[1], and a GPU's matrix product
+        # keeps only ten bits.
+        with snapshot.held(), check_static_indices(True), jax.default_matmul_precision("highest"):
+            trace = Traced.of(
+                lambda *arguments: jnp.asarray(function(*arguments)),
+                points[0] if points.dtype == bool else points[0].astype(float_dtype()),
+                *sample.others,
+            )
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise NotTraceable(
-            f"JAX cannot trace the {role} {name}: {str(error).splitlines()[0]} Write it with "
-            "jax.numpy and jnp.where, or give plain Python functions to minimize with jit=False."
+            f"JAX cannot trace the {sample.role} {sample.name}: {str(error).splitlines()[0]} Write "
+            "it with jax.numpy and jnp.where, or give plain Python functions to minimize with "
+            "jit=False."
         ) from error
     except Exception as error:
         raise NotTraceable(
-            f"The {role} {name} fails when JAX traces it on shape {points.shape[1:]}: {error!r}. "
-            "If it is plain Python, give it to minimize with jit=False."
+            f"The {sample.role} {sample.name} fails when JAX traces it on shape "
+            f"{points.shape[1:]}: {error!r}. If it is plain Python, give it to minimize with "
+            "jit=False."
         ) from error
-    finally:
-        jax.config.update("jax_check_static_indices", was_checking)
-    digest = hashlib.sha256(str(jaxpr).encode())
-    for constant in jaxpr.consts:
-        is_key = jnp.issubdtype(constant.dtype, jax.dtypes.prng_key)
-        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
-    return Traced(function, name, origin, digest.hexdigest(), output, points, others)
+    result = Traced(trace.computation, trace.constants, replace(sample), function)
+    result._traced_in = snapshot.number, float_dtype()
+    return result
 
 
-@functools.partial(jax.jit, static_argnums=0)
+def _traced_in(x64: bool, function: Callable[..., Any], sample: _Sample) -> Traced:
+    with jax.enable_x64(x64):
+        return _checked(function, sample)
+
+
+def _in_dtype(value: Any, aval: Any) -> Any:
+    return value if getattr(value, "dtype", None) == aval.dtype else jnp.asarray(value, aval.dtype)
+
+
+@_plain_jit
 def _at_points(function: Traced, points: Array, others: tuple[Any, ...]) -> Array:
-    return jax.lax.map(lambda point: jnp.asarray(function(point, *others)), points)
+    return jax.lax.map(lambda point: function(point, *others), points)

@@ -22,7 +22,7 @@ Restore = Callable[[Any], Any]
 
 
 class Constraint(struct.PyTreeNode):
-    function: Traced = static()
+    function: Traced
     time_varying: bool = static()
 
     def __call__(self, x: Array, epoch: Array) -> Array:
@@ -32,7 +32,7 @@ class Constraint(struct.PyTreeNode):
 class _Moving(struct.PyTreeNode):
     """A vector, or a box, as a function of the epoch."""
 
-    function: Traced = static()
+    function: Traced
     dim: int = static()
     is_box: bool = static()
 

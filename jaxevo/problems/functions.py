@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -17,10 +17,13 @@ from jaxevo.engine.population import Evaluation
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import static
 from jaxevo.engine.threefry import split
-from jaxevo.engine.tracing import NotTraceable, Traced, traced
+from jaxevo.engine.tracing import NotTraceable, Traced, retraced, traced
 from jaxevo.errors import UsageError
 from jaxevo.problems.conditions import conditions, flattened, probe_points, time_keyword
 from jaxevo.problems.spaces import first_bounds, user_space
+
+# The epoch and the key at which a function is traced and probed.
+_ANY_MOMENT = (np.int32(1), np.zeros(2, np.uint32))
 
 
 class Formula(Problem):
@@ -35,13 +38,19 @@ class Formula(Problem):
 class FunctionProblem(Problem):
     """A user's function, adapted to `function(x, epoch, key, arguments)`."""
 
-    function: Traced = static()
+    function: Traced
     reads_time: bool = static()
     arguments: dict[str, Any] = struct.field(default_factory=dict)
 
     @property
     def time_varying(self) -> bool:
         return self.reads_time or super().time_varying
+
+    def retraced(self) -> Self:
+        """With the function traced for these `arguments`, which a sweep may have replaced."""
+        function = self.function.retraced(*_ANY_MOMENT, self.arguments)
+        fields = {name: getattr(self, name) for name in ("constraints", "bounds_at", "optimum")}
+        return self.replace(function=function, **retraced(fields))
 
     def evaluate(self, x: Array, epoch: Array, key: Array) -> Evaluation:
         at_each = jax.vmap(self.function, (0, None, 0, None))
@@ -134,7 +143,7 @@ def from_function(
             value = jnp.asarray(function(restore(x), **arguments | leaves | moment))
             return value.reshape(()) if value.size == 1 else value
 
-        others = (np.int32(1), np.zeros(2, np.uint32), leaves)
+        others = (*_ANY_MOMENT, leaves)
         adapted = traced(objective, "objective", probe_points(space), *others, origin=function)
         output = adapted.output
         if output.shape != space.objective_shape or jnp.iscomplexobj(output):

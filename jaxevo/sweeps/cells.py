@@ -10,6 +10,7 @@ from jaxevo.checks import LARGEST_COUNT, flag, real_numbers, whole_number
 from jaxevo.engine.contracts import Algorithm
 from jaxevo.engine.driver import Task
 from jaxevo.engine.sampling import float_dtype
+from jaxevo.engine.tracing import Snapshot
 from jaxevo.errors import UsageError, unknown_name
 from jaxevo.sweeps.builders import Builder, algorithm_builder, problem_builder
 from jaxevo.sweeps.grid import DEFAULTS, Grid, Label, label
@@ -39,6 +40,11 @@ class Cell:
 
 
 def build_cells(grid: Grid) -> list[Cell]:
+    with Snapshot().held():
+        return _build_cells(grid)
+
+
+def _build_cells(grid: Grid) -> list[Cell]:
     points = list(grid.cells())
     algorithms = _Maker(algorithm_builder, "algorithm")
     problems = _Maker(problem_builder, "problem")
