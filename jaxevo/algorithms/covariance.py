@@ -18,6 +18,7 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number, Space, static
 from jaxevo.errors import UsageError
 from jaxevo.operators.bounds import Reflect
+from jaxevo.tags import stored_as
 
 _DEFAULT_STEP = ShareOfExtent(0.2)
 # An attempt is given up once the record is this many times its range of scores away.
@@ -48,6 +49,7 @@ class _Rates(NamedTuple):
     rank_mu: Array
 
 
+@stored_as("CMAES", "pop_size first_size doublings sigma restarts resolution rival")
 class CMAES(Algorithm):
     """Covariance matrix adaptation.
 

@@ -18,12 +18,18 @@ from jaxevo.operators.bounds import Clip
 from jaxevo.operators.selection import Roulette
 from jaxevo.operators.shaping import SHAPINGS
 from jaxevo.operators.survival import Generational
+from jaxevo.tags import stored_as
 
 # Survival comes first, since it may resize the population that the others prepare for.
 _SLOTS = ("survival", "shaping", "selection", "recombination", "mutation", "boundary", "adaptation")
 _STARTS = ("mutations", "point", "centre", "scatter")
 
 
+@stored_as(
+    "Evolution",
+    "pop_size parents start sigma shaping selection recombination mutation boundary "
+    "survival adaptation",
+)
 class Evolution(Algorithm):
     """Each epoch: shape, select, recombine, mutate, bound; evaluate; survive, adapt.
 

@@ -15,8 +15,10 @@ from jaxevo.engine.ordering import exceeds
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.schedules import rate
 from jaxevo.engine.space import Number, Space, static
+from jaxevo.tags import stored_as
 
 
+@stored_as("SignedStep", "sigma probe_ratio")
 class SignedStep(Algorithm):
     """Algorithm B: probes a random direction, and steps with it or against it (eq. 5.29).
 
@@ -57,6 +59,7 @@ class SignedStep(Algorithm):
         return state.replace(population=newborn).remember(point=point)
 
 
+@stored_as("GradientSearch", "pop_size sigma step_factor")
 class GradientSearch(Algorithm):
     """Salomon's evolutionary gradient search. Epochs of probes and of two trial steps alternate.
 

@@ -19,10 +19,12 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number, Space, static
 from jaxevo.engine.threefry import split
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 
 MOST_ISLANDS = 32
 
 
+@stored_as("Islands", "members interval migrants")
 class Islands(Algorithm):
     """A ring of islands. The population is theirs, one after another.
 

@@ -18,6 +18,7 @@ from jaxevo.operators.local_selection import LocalSelection
 from jaxevo.operators.mutation import MUTATIONS
 from jaxevo.operators.selection import RankSelection, Roulette, Tournament, Truncation
 from jaxevo.operators.shaping import SHAPINGS
+from jaxevo.tags import stored_as
 
 A = TypeVar("A")
 
@@ -48,6 +49,7 @@ def step_size(value: Any) -> Any:
     return rate("sigma", value) if callable(value) else real_numbers("sigma", value, low=0)
 
 
+@stored_as("ShareOfExtent", "of_extent")
 class ShareOfExtent(struct.PyTreeNode):
     """A default step, as a share of the width of the search in each coordinate."""
 

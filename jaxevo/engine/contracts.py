@@ -11,8 +11,10 @@ from jax import numpy as jnp
 from jaxevo.engine.population import Evaluation, Population, State
 from jaxevo.engine.schedules import at_epoch
 from jaxevo.engine.space import Number, PyTree, Space
+from jaxevo.tags import stored_as
 
 
+@stored_as("Criterion")
 class Criterion(struct.PyTreeNode):
     """A test of success, made after every epoch."""
 
@@ -25,6 +27,7 @@ class Criterion(struct.PyTreeNode):
         return self
 
 
+@stored_as("Problem", "space criterion constraints bounds_at optimum")
 class Problem(struct.PyTreeNode):
     """Evaluates whole populations. Subclasses write `evaluate`, and add their data as fields.
 
@@ -72,6 +75,7 @@ class Problem(struct.PyTreeNode):
         return evaluation.replace(violation=excess)
 
 
+@stored_as("Algorithm")
 class Algorithm(struct.PyTreeNode):
     """An immutable search method for one run: `init`, then `ask` and `tell` in turn.
 

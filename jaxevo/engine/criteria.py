@@ -9,8 +9,10 @@ from jaxevo.engine.arrays import computed_once
 from jaxevo.engine.contracts import Algorithm, Criterion
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Box, Number, static
+from jaxevo.tags import stored_as
 
 
+@stored_as("Target", "value within")
 class Target(Criterion):
     """Some feasible individual, inside `within` if given, is at least as good as `value`."""
 
@@ -27,6 +29,7 @@ class Target(Criterion):
         return jnp.any(meets & newborn.valid)
 
 
+@stored_as("Crossing", "direction level weighted")
 class Crossing(Criterion):
     """The population's mean, projected on `direction`, exceeds `level` (Obuchowicz 2003, eq. A2).
 

@@ -20,6 +20,7 @@ from jaxevo.engine.schedules import at_epoch
 from jaxevo.engine.space import Number, static
 from jaxevo.engine.threefry import as_key
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 
 # The weight of a measure that only the last epoch decides.
 _LAST = None
@@ -81,6 +82,7 @@ class Moment:
         return self.epoch > 0
 
 
+@stored_as("Measures", "names period worst acceptable acceptable_distance average_optimum")
 class Measures(struct.PyTreeNode):
     """Which measures to gather, and the numbers that some of them need.
 

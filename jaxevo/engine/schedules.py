@@ -12,10 +12,12 @@ from jaxevo.checks import real_number
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import Number, PyTree
 from jaxevo.engine.tracing import Traced, traced
+from jaxevo.tags import stored_as
 
 PROBE_EPOCHS = np.array([0.0, 1, 3, 10, 30, 100, 300, 1000, 10_000])
 
 
+@stored_as("Schedule")
 class Schedule(struct.PyTreeNode):
     """Subclasses write `__call__`, from the epoch, as a float, to a value."""
 
@@ -23,6 +25,7 @@ class Schedule(struct.PyTreeNode):
         raise NotImplementedError
 
 
+@stored_as("Linear", "start end duration")
 class Linear(Schedule):
     """From `start` to `end` in `duration` epochs, then constant."""
 
@@ -34,6 +37,7 @@ class Linear(Schedule):
         return self.start + (self.end - self.start) * jnp.minimum(epoch / self.duration, 1)
 
 
+@stored_as("Exponential", "start decay hold")
 class Exponential(Schedule):
     """`start`, multiplied by `decay` after every `hold` epochs (Obuchowicz 2003, eq. 5.38)."""
 
@@ -45,6 +49,7 @@ class Exponential(Schedule):
         return self.start * self.decay ** jnp.floor(epoch / self.hold)
 
 
+@stored_as("Logarithmic", "start hold")
 class Logarithmic(Schedule):
     """`start` / (1 + ln n) in the n-th stretch of `hold` epochs (eq. 5.38)."""
 
@@ -55,6 +60,7 @@ class Logarithmic(Schedule):
         return self.start / (1 + jnp.log1p(jnp.floor(epoch / self.hold)))
 
 
+@stored_as("_OfFunction", "function")
 class _OfFunction(Schedule):
     function: Traced
 

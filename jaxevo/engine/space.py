@@ -8,6 +8,7 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.engine import sampling
+from jaxevo.tags import stored_as
 
 # Numbers are Python or NumPy values on the host, and arrays or tracers inside compiled code.
 Number = Any
@@ -21,6 +22,7 @@ def static(**options: Any) -> Any:
     return struct.field(pytree_node=False, **options)
 
 
+@stored_as("Box", "low high")
 class Box(struct.PyTreeNode):
     """A lower and an upper limit for each coordinate."""
 
@@ -44,6 +46,7 @@ class Box(struct.PyTreeNode):
         return jnp.broadcast_to(limit, x.shape)
 
 
+@stored_as("Space", "x0 region bounds step maximize fitness domain used")
 class Space(struct.PyTreeNode):
     """The search space of a problem.
 

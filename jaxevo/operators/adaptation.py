@@ -8,10 +8,12 @@ from jaxevo.engine.arrays import computed_once
 from jaxevo.engine.population import State
 from jaxevo.engine.space import Number, static
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 
 _LARGEST_GAIN = 1000
 
 
+@stored_as("TrapTest", "trap_window trap_factor")
 class TrapTest(struct.PyTreeNode):
     """Finds the population trapped if its mean has moved little (Obuchowicz 2003, section 2.1.1).
 
@@ -39,6 +41,7 @@ def is_trapped(state: State) -> Array:
     return state.memory["trapped"]
 
 
+@stored_as("VarianceAdaptation", "growth")
 class VarianceAdaptation(struct.PyTreeNode):
     """SVA: multiplies sigma by `growth` (alpha) while trapped, and otherwise restores it.
 

@@ -14,11 +14,13 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Box, Number, static
 from jaxevo.engine.threefry import split
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 
 # 24 bits are what float32 resolves.
 MOST_BITS = 24
 
 
+@stored_as("OnePointCrossover", "crossover_rate")
 class OnePointCrossover(struct.PyTreeNode):
     """Pairs swap their tails with probability `crossover_rate` (Obuchowicz 2003, 1.2.1)."""
 
@@ -37,6 +39,7 @@ class OnePointCrossover(struct.PyTreeNode):
         )
 
 
+@stored_as("BitFlip", "mutation_rate")
 class BitFlip(struct.PyTreeNode):
     """Flips each bit with probability `mutation_rate`; by default one per string on average."""
 
@@ -49,6 +52,7 @@ class BitFlip(struct.PyTreeNode):
         )
 
 
+@stored_as("VaryingBitFlip", "mutation_scale")
 class VaryingBitFlip(struct.PyTreeNode):
     """GESA: each individual draws its own rate, 0.1 `mutation_scale` ln(2 / u - 1) (eq. 5.37).
 
@@ -68,6 +72,7 @@ class VaryingBitFlip(struct.PyTreeNode):
         return _flipped(flip_key, population, computed_once(rates))
 
 
+@stored_as("BinaryCode", "bits gray")
 class BinaryCode(struct.PyTreeNode):
     """Last among the mutations: reads each coordinate from `bits` genes, across the domain.
 

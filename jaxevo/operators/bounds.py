@@ -5,8 +5,10 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.engine.space import Box
+from jaxevo.tags import stored_as
 
 
+@stored_as("Clip")
 class Clip(struct.PyTreeNode):
     """Moves a coordinate that left the box onto the bound, so an optimum there is hit exactly."""
 
@@ -14,6 +16,7 @@ class Clip(struct.PyTreeNode):
         return box.clip(x)
 
 
+@stored_as("Reflect")
 class Reflect(struct.PyTreeNode):
     """Mirrors a coordinate at the bounds, as often as it takes."""
 
@@ -25,6 +28,7 @@ class Reflect(struct.PyTreeNode):
         return box.clip(box.clip(x) - jnp.sign(excess) * jnp.minimum(turned, 2 * width - turned))
 
 
+@stored_as("Wrap")
 class Wrap(struct.PyTreeNode):
     """Lets a coordinate that leaves on one side enter on the other; an open box clips."""
 

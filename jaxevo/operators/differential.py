@@ -12,10 +12,12 @@ from jaxevo.engine.ordering import greatest
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number, static
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 
 _JITTER = 0.1
 
 
+@stored_as("DifferentialStep", "leaders learning_rate")
 class DifferentialStep(struct.PyTreeNode):
     """JADE's current-to-pbest/1 with binomial crossover, without an archive.
 

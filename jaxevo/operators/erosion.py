@@ -14,12 +14,14 @@ from jaxevo.engine.linear import cholesky_and_inverse, product
 from jaxevo.engine.population import Population, Scratch, State
 from jaxevo.engine.space import Number, static
 from jaxevo.operators.adaptation import is_trapped
+from jaxevo.tags import stored_as
 
 _RIDGE = 0.01
 # Each turn of a loop costs a GPU a round trip to the host.
 _PEAKS_A_TURN_ON_GPU = 32
 
 
+@stored_as("Erosion", "max_peaks deconvolved clipped")
 class Erosion(struct.PyTreeNode):
     """DOF: subtracts a Gaussian peak from the objective whenever the population is trapped.
 

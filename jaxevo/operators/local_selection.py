@@ -12,10 +12,12 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number
 from jaxevo.engine.threefry import split
 from jaxevo.operators.selection import Uniform, tickets
+from jaxevo.tags import stored_as
 
 _PAIRS_AT_ONCE = 2**20
 
 
+@stored_as("LocalSelection", "radius local_epochs global_epochs")
 class LocalSelection(struct.PyTreeNode):
     """LS: a roulette among those within `radius` (rho) of each individual (eq. 2.5, 2.6).
 
@@ -62,6 +64,7 @@ def _holder(held: Array, chance: Array) -> Array:
     return index
 
 
+@stored_as("OwnRadius", "radius")
 class OwnRadius(struct.PyTreeNode):
     """ALS: each individual has a mutating radius, at first below `radius` (eq. 2.7, 2.8)."""
 

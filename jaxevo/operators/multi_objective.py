@@ -11,6 +11,7 @@ from jaxevo.engine.ordering import count_above, greatest, places
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number, static
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 
 
 def _standing(population: Population, enough: int | None = None) -> tuple[Array, Array]:
@@ -18,6 +19,7 @@ def _standing(population: Population, enough: int | None = None) -> tuple[Array,
     return -front, pareto.crowding(population.score, front)
 
 
+@stored_as("Crowded")
 class Crowded(struct.PyTreeNode):
     """Shaping: better fronts first, and within a front the less crowded (Deb et al. 2002)."""
 
@@ -25,6 +27,7 @@ class Crowded(struct.PyTreeNode):
         return (population.size - count_above(_standing(population))).astype(population.score.dtype)
 
 
+@stored_as("CrowdedSurvival")
 class CrowdedSurvival(struct.PyTreeNode):
     """The best of parents and offspring, in the order of `Crowded`."""
 
@@ -33,6 +36,7 @@ class CrowdedSurvival(struct.PyTreeNode):
         return fetch(everyone, greatest(_standing(everyone, size), size))
 
 
+@stored_as("Goals", "goals priorities")
 class Goals(struct.PyTreeNode):
     """Shaping: by how far goals are missed, the most important first (Ferariu and Marcu 2002).
 
@@ -67,6 +71,7 @@ class Goals(struct.PyTreeNode):
         return (population.size - count_above(keys)).astype(scores[0].dtype)
 
 
+@stored_as("ParetoReservation", "inserted")
 class ParetoReservation(struct.PyTreeNode):
     """The non-dominated survive first (Tamaki et al. 1996, as Ferariu and Marcu 2002 use it).
 

@@ -14,8 +14,10 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number
 from jaxevo.engine.threefry import split
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 
 
+@stored_as("AdditiveMutation")
 class AdditiveMutation(struct.PyTreeNode):
     """Adds sigma times a random vector. Subclasses write `noise`."""
 
@@ -45,6 +47,7 @@ class AdditiveMutation(struct.PyTreeNode):
         return population.replace(x=x + jnp.broadcast_to(sigma, x.shape) * self.noise(key, x.shape))
 
 
+@stored_as("Gaussian")
 class Gaussian(AdditiveMutation):
     """G: a normal step in each coordinate (Obuchowicz 2003, eq. 1.6)."""
 
@@ -52,6 +55,7 @@ class Gaussian(AdditiveMutation):
         return sampling.normal(key, shape)
 
 
+@stored_as("NormalizedGaussian")
 class NormalizedGaussian(AdditiveMutation):
     """GN: G divided by the root of the dimension (eq. 2.23)."""
 
@@ -61,6 +65,7 @@ class NormalizedGaussian(AdditiveMutation):
         return sampling.normal(key, shape) * (1 / math.sqrt(shape[1]))
 
 
+@stored_as("SphericalGaussian")
 class SphericalGaussian(AdditiveMutation):
     """GO: a step of normal length in a uniform direction (eq. 3.13, 3.16)."""
 
@@ -71,6 +76,7 @@ class SphericalGaussian(AdditiveMutation):
         return sampling.normal(length_key, (shape[0], 1)) * sampling.direction(direction_key, shape)
 
 
+@stored_as("Cauchy")
 class Cauchy(AdditiveMutation):
     """C: a Cauchy step in each coordinate (eq. 3.11)."""
 
@@ -80,6 +86,7 @@ class Cauchy(AdditiveMutation):
         return sampling.cauchy(key, shape)
 
 
+@stored_as("SphericalCauchy")
 class SphericalCauchy(AdditiveMutation):
     """CO: a step of Cauchy length in a uniform direction (eq. 3.13, 3.17)."""
 
@@ -91,6 +98,7 @@ class SphericalCauchy(AdditiveMutation):
         return sampling.cauchy(length_key, (shape[0], 1)) * sampling.direction(direction_key, shape)
 
 
+@stored_as("UnitStep")
 class UnitStep(AdditiveMutation):
     """A step of length sigma in a uniform direction (eq. 5.23)."""
 
@@ -100,6 +108,7 @@ class UnitStep(AdditiveMutation):
         return sampling.direction(key, shape)
 
 
+@stored_as("OneCoordinate")
 class OneCoordinate(struct.PyTreeNode):
     """Changes one coordinate: flips a bit, or adds a normal step (section 5.6.1.1)."""
 
@@ -114,6 +123,7 @@ class OneCoordinate(struct.PyTreeNode):
         return population.replace(x=jnp.where(is_picked, x + step, x))
 
 
+@stored_as("InBall")
 class InBall(struct.PyTreeNode):
     """Forgets the parent: uniform within sigma of the start or the region's centre (eq. 5.30)."""
 
@@ -126,6 +136,7 @@ class InBall(struct.PyTreeNode):
         )
 
 
+@stored_as("ForcedDirection", "momentum")
 class ForcedDirection(struct.PyTreeNode):
     """FDM: adds `momentum` times sigma along the last move of the population's mean (eq. 2.4)."""
 

@@ -11,6 +11,7 @@ from jaxevo.engine.elementary import log_of_positive
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Box, Number
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 
 _NEAR = 1e-4
 
@@ -27,6 +28,7 @@ def _room(x: Array, is_upwards: Array, box: Box) -> Array:
     return jnp.maximum(jnp.where(is_upwards, high - x, x - low), 0)
 
 
+@stored_as("SimulatedBinary", "crossover_rate crossover_index")
 class SimulatedBinary(struct.PyTreeNode):
     """Neighbours mate. Half their coordinates spread about the pair's middle, to either side.
 
@@ -59,6 +61,7 @@ class SimulatedBinary(struct.PyTreeNode):
         return population.replace(x=computed_once(jnp.where(varies, middle + spread * half, x)))
 
 
+@stored_as("PolynomialStep", "mutation_rate mutation_index")
 class PolynomialStep(struct.PyTreeNode):
     """Moves a few coordinates, by up to the width of the search.
 

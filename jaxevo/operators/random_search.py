@@ -8,12 +8,14 @@ from jax import numpy as jnp
 from jaxevo.engine import sampling
 from jaxevo.engine.arrays import take
 from jaxevo.engine.population import Population, State
+from jaxevo.tags import stored_as
 
 _LEVELS = 5
 _LEVEL_ENDS = np.cumsum([100 // level for level in range(1, _LEVELS + 1)]).astype(np.int32)
 _CYCLE = int(_LEVEL_ENDS[-1]) + 100
 
 
+@stored_as("StepCycle")
 class StepCycle(struct.PyTreeNode):
     """Tries steps of sigma, sigma / 10, ... sigma / 10^4 from one point, then uses the best.
 

@@ -10,6 +10,7 @@ from jaxevo.engine.arrays import computed_once, fetch
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import static
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 
 RECOMBINATIONS = {
     "none": "Copies one parent (Obuchowicz 2003, eq. 1.4).",
@@ -20,6 +21,7 @@ RECOMBINATIONS = {
 }
 
 
+@stored_as("Recombination", "of_x of_strategy")
 class Recombination(struct.PyTreeNode):
     """One of `RECOMBINATIONS` for the solutions, and one for their steps and angles."""
 

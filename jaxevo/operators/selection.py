@@ -14,8 +14,10 @@ from jaxevo.engine.ordering import count_above
 from jaxevo.engine.population import State
 from jaxevo.engine.space import Number, static
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 
 
+@stored_as("Roulette")
 class Roulette(struct.PyTreeNode):
     """Draws in proportion to fitness (Obuchowicz 2003, eq. 1.1); uniformly if all of it is zero."""
 
@@ -24,6 +26,7 @@ class Roulette(struct.PyTreeNode):
         return count_at_most(edges, sampling.integers(key, (count,), edges[-1]))
 
 
+@stored_as("RankSelection", "pressure")
 class RankSelection(struct.PyTreeNode):
     """Linear ranking: the best is `pressure` times as likely as the median, between 1 and 2."""
 
@@ -39,6 +42,7 @@ class RankSelection(struct.PyTreeNode):
         return computed_once(jnp.where(takes_first, first, second))
 
 
+@stored_as("Tournament", "tournament_size")
 class Tournament(struct.PyTreeNode):
     """The fittest of `tournament_size` individuals drawn with replacement."""
 
@@ -59,6 +63,7 @@ class Tournament(struct.PyTreeNode):
         )
 
 
+@stored_as("Truncation", "share")
 class Truncation(struct.PyTreeNode):
     """Uniform among the fittest `share` of the population, and any that tie with them."""
 
@@ -72,6 +77,7 @@ class Truncation(struct.PyTreeNode):
         )
 
 
+@stored_as("Uniform")
 class Uniform(struct.PyTreeNode):
     """Ignores fitness; for algorithms that select by survival."""
 

@@ -13,10 +13,12 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number, static
 from jaxevo.engine.threefry import split
 from jaxevo.operators.mutation import AdditiveMutation, Gaussian
+from jaxevo.tags import stored_as
 
 _ANGLE_STEP = 0.0873
 
 
+@stored_as("SelfAdaptive", "law sigma_floor as_strategy angles")
 class SelfAdaptive(struct.PyTreeNode):
     """A step for each coordinate, mutated log-normally (Obuchowicz 2003, Table 1.2, eq. 1.5).
 

@@ -17,10 +17,12 @@ from jaxevo.engine.ordering import exceeds, greatest
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number, static
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 
 _CALIBRATION_EPOCHS = 20
 
 
+@stored_as("Generational")
 class Generational(struct.PyTreeNode):
     """The offspring replace their parents."""
 
@@ -30,6 +32,7 @@ class Generational(struct.PyTreeNode):
         return newborn
 
 
+@stored_as("Best", "elitism")
 class Best(struct.PyTreeNode):
     """The best of the offspring and of the `elitism` best parents.
 
@@ -54,6 +57,7 @@ class Best(struct.PyTreeNode):
         return fetch(newborn, greatest(newborn.order, parents.size))
 
 
+@stored_as("Sparring", "opponents")
 class Sparring(struct.PyTreeNode):
     """EP's selection: parents and offspring each meet `opponents` (q); the most wins survive.
 
@@ -79,6 +83,7 @@ class Sparring(struct.PyTreeNode):
         return fetch(everyone, greatest([standing], newborn.size))
 
 
+@stored_as("IfBetter", "threshold")
 class IfBetter(struct.PyTreeNode):
     """Each offspring replaces the parent in its place if it is better by more than `threshold`.
 
@@ -99,6 +104,7 @@ class IfBetter(struct.PyTreeNode):
         )
 
 
+@stored_as("Metropolis", "temperature relative")
 class Metropolis(struct.PyTreeNode):
     """A worse offspring replaces its parent with probability exp(-loss / temperature) (5.6.1.1).
 
@@ -128,6 +134,7 @@ class Metropolis(struct.PyTreeNode):
         )
 
 
+@stored_as("Lifetimes", "lifetime")
 class Lifetimes(struct.PyTreeNode):
     """VPS: an individual belongs to up to `lifetime` (tau_max) populations (eq. 2.2).
 

@@ -16,11 +16,13 @@ from jaxevo.engine.schedules import PROBE_EPOCHS
 from jaxevo.engine.space import Box, Space, static
 from jaxevo.engine.tracing import Traced, traced
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 
 _PROBE_STEPS = np.array([0, 1, 3, 10, 20, 25, 25, 50])
 Restore = Callable[[Any], Any]
 
 
+@stored_as("Constraint", "function time_varying")
 class Constraint(struct.PyTreeNode):
     function: Traced
     time_varying: bool = static()
@@ -29,6 +31,7 @@ class Constraint(struct.PyTreeNode):
         return jnp.asarray(self.function(x, epoch))
 
 
+@stored_as("_Moving", "function dim is_box")
 class _Moving(struct.PyTreeNode):
     """A vector, or a box, as a function of the epoch."""
 

@@ -21,11 +21,13 @@ from jaxevo.engine.tracing import NotTraceable, Traced, retraced, traced
 from jaxevo.errors import UsageError
 from jaxevo.problems.conditions import conditions, flattened, probe_points, time_keyword
 from jaxevo.problems.spaces import first_bounds, user_space
+from jaxevo.tags import stored_as
 
 # The epoch and the key at which a function is traced and probed.
 _ANY_MOMENT = (np.int32(1), np.zeros(2, np.uint32))
 
 
+@stored_as("Formula", "function")
 class Formula(Problem):
     """`function(x)` at each point of a population."""
 
@@ -35,6 +37,7 @@ class Formula(Problem):
         return Evaluation(jax.vmap(self.function)(x))
 
 
+@stored_as("FunctionProblem", "function reads_time arguments")
 class FunctionProblem(Problem):
     """A user's function, adapted to `function(x, epoch, key, arguments)`."""
 
@@ -57,6 +60,7 @@ class FunctionProblem(Problem):
         return Evaluation(at_each(x, epoch, split(key, len(x)), self.arguments))
 
 
+@stored_as("_FunctionTradeoff", "reference")
 class _FunctionTradeoff(FunctionProblem):
     reference: Any = struct.field(default=None, kw_only=True)
 

@@ -11,10 +11,12 @@ from jaxevo.engine.linear import product
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.space import Box, Number, static
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 
 _MARGIN = 0.1
 
 
+@stored_as("Instance", "base shifted rotated rotation")
 class Instance(Problem):
     """`base` with its optimum moved to a random point of the domain, or turned about it."""
 

@@ -18,17 +18,20 @@ from jaxevo.engine.threefry import split
 from jaxevo.operators.bounds import Reflect
 from jaxevo.problems.landscape import Landscape, Surface
 from jaxevo.problems.peaks import gaussian_peaks
+from jaxevo.tags import stored_as
 
 _SHARPNESS = 5.0
 _FIELD, _HEIGHTS, _SLOPES = Box(0.0, 100.0), Box(30.0, 70.0), Box(1.0, 12.0)
 
 
+@stored_as("_Changing")
 class _Changing(Problem):
     @property
     def time_varying(self) -> bool:
         return True
 
 
+@stored_as("AlternatingPeaks", "half_period")
 class AlternatingPeaks(_Changing):
     """Two peaks that rise and fall in turn, every `half_period` (s) epochs (eq. 4.14)."""
 
@@ -53,6 +56,7 @@ class AlternatingPeaks(_Changing):
         return (1 + wave) / 2, (1 - wave) / 2
 
 
+@stored_as("CirclingPeak", "breadth lap")
 class CirclingPeak(_Changing):
     """exp(-|x - z|^2 / `breadth`), with z going round a unit circle in `lap` epochs (eq. 4.15)."""
 
@@ -67,6 +71,7 @@ class CirclingPeak(_Changing):
         return computed_once(pair(1 + cos_of_turns(turns), cos_of_turns(turns - 0.25)))
 
 
+@stored_as("MovingPeaks", "period jump peaks cones key")
 class MovingPeaks(_Changing):
     """The highest of several cones that jump every `period` epochs (Branke 1999).
 

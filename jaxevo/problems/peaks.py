@@ -9,10 +9,12 @@ from jaxevo.engine.arrays import computed_once
 from jaxevo.engine.contracts import Problem
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.space import Number
+from jaxevo.tags import stored_as
 
 _SAFE_EXPONENT = -30.0
 
 
+@stored_as("GaussianPeaks", "centres heights sharpness")
 class GaussianPeaks(Problem):
     """The sum over peaks of height * exp(-sharpness * |x - centre|^2)."""
 

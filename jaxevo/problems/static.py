@@ -19,12 +19,14 @@ from jaxevo.problems.functions import Formula
 from jaxevo.problems.landscape import Landscape, Optimum, Surface
 from jaxevo.problems.peaks import GaussianPeaks
 from jaxevo.problems.spaces import LARGEST_DIMENSION
+from jaxevo.tags import stored_as
 
 _PLANE = (2, 2)
 # Where the higher peak of eq. A1 has its top, as a share of the way to the lower one.
 _SADDLE_TOP, _SADDLE_HEIGHT = 0.00347601, 1.00342752
 
 
+@stored_as("_NoisyQuartic")
 class _NoisyQuartic(Formula):
     def evaluate(self, x: Array, epoch: Array, key: Array) -> Evaluation:
         exact = super().evaluate(x, epoch, key).values

@@ -15,8 +15,10 @@ from jaxevo.engine.elementary import cos_of_turns
 from jaxevo.problems.conditions import conditions
 from jaxevo.problems.functions import Formula, reference_point
 from jaxevo.problems.spaces import LARGEST_DIMENSION, user_space
+from jaxevo.tags import stored_as
 
 
+@stored_as("_Tradeoff", "reference")
 class _Tradeoff(Formula):
     reference: Any = struct.field(default=None, kw_only=True)
 

@@ -11,7 +11,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxevo.engine.contracts import as_arrays
 from jaxevo.engine.tracing import Traced, name_of
+from jaxevo.tags import later_fields, tag_of
 
 _LONGEST_LISTED = 16
 _PROBES, _CODE = "probe values", "code"
@@ -19,14 +21,14 @@ _NOT_USERS = ("jaxevo.", "flax.", "dataclasses", "reprlib")
 
 
 def describe(thing: Any) -> Any:
-    """`thing` as JSON data: objects by class and fields, functions by name."""
+    """`thing` as JSON data: objects by tag and fields, functions by name."""
     if isinstance(thing, Traced):
         return {"name": thing.name, _PROBES: [repr(v) for v in thing.probes]}
     if isinstance(thing, functools.partial):
         return [describe(part) for part in (thing.func, thing.args, thing.keywords)]
     if dataclasses.is_dataclass(thing):
-        fields = {f.name: describe(getattr(thing, f.name)) for f in dataclasses.fields(thing)}
-        return {"kind": type(thing).__name__, **fields, **_code_of(*vars(type(thing)).values())}
+        code = _code_of(*vars(type(thing)).values())
+        return {"kind": tag_of(type(thing)), **_describe_fields(thing), **code}
     if isinstance(thing, dict):
         return {str(name): describe(value) for name, value in thing.items()}
     if isinstance(thing, list | tuple):
@@ -36,6 +38,26 @@ def describe(thing: Any) -> Any:
     if thing is None or isinstance(thing, str | int | float):
         return thing
     return {"name": name_of(thing), **_code_of(thing)}
+
+
+def _describe_fields(thing: Any) -> dict[str, Any]:
+    """A field that its class gained later counts only where it differs from its default."""
+    later = later_fields(type(thing))  # type: ignore[arg-type]
+    described = {}
+    for field in dataclasses.fields(thing):
+        value = describe(getattr(thing, field.name))
+        if field.name not in later or value not in _describe_default(field):
+            described[field.name] = value
+    return described
+
+
+def _describe_default(field: dataclasses.Field[Any]) -> list[Any]:
+    """As it is written, and as a task holds it."""
+    default = field.default
+    if field.default_factory is not dataclasses.MISSING:
+        default = field.default_factory()
+    in_task = jax.tree.map(lambda x: as_arrays(x) if isinstance(x, int | float) else x, default)
+    return [describe(default), describe(in_task)]
 
 
 def _code_of(*functions: Any) -> dict[str, str]:

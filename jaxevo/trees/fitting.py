@@ -13,6 +13,7 @@ from jaxevo.engine.arrays import choose, repeat, row
 from jaxevo.engine.contracts import Algorithm
 from jaxevo.engine.space import Box, Number, Space
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 from jaxevo.trees.grammar import Grammar
 from jaxevo.trees.program import Program
 from jaxevo.trees.rollouts import Recurrence, Stretches, error_products, for_each, normal_matrix
@@ -20,6 +21,7 @@ from jaxevo.trees.rollouts import Recurrence, Stretches, error_products, for_eac
 _FIRST_DAMPING, _AFTER_GAIN, _AFTER_LOSS, _AFTER_FIRST_LOSS = 1e-9, 0.05, 20.0, 0.03
 
 
+@stored_as("Marquardt", "iterations tolerance")
 class Marquardt(struct.PyTreeNode):
     """Levenberg-Marquardt on the sum of squared errors. Its first step is almost undamped, since
     most gains enter linearly.
@@ -80,6 +82,7 @@ def _solved(normal: Array, damping: Array, count: Array) -> Array:
     return repeat(count, eliminate, both)[:, -1]
 
 
+@stored_as("Search", "algorithm epochs reach")
 class Search(struct.PyTreeNode):
     """Any algorithm, for `epochs` from the inherited gains, within -`reach` and `reach`.
 

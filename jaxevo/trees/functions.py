@@ -11,11 +11,13 @@ from jax import numpy as jnp
 
 from jaxevo.engine.listing import TRANSCENDENTAL, Listing
 from jaxevo.errors import UsageError, look_up
+from jaxevo.tags import stored_as
 
 SUMS, PRODUCTS = ("+", "-"), ("*", "/")
 MOST_FUNCTIONS = 32
 
 
+@stored_as("Function", "name formula compute")
 @dataclass(frozen=True)
 class Function:
     """A function of one or two numbers.

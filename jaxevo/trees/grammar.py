@@ -13,6 +13,7 @@ from jaxevo.engine.arrays import take
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import Number, static
 from jaxevo.errors import UsageError, look_up
+from jaxevo.tags import stored_as
 from jaxevo.trees.functions import PRODUCTS, SUMS, Function, function_set
 
 EMPTY = 0
@@ -33,6 +34,7 @@ class Forest(NamedTuple):
     extras: Any
 
 
+@stored_as("Grammar", "odds most_nodes functions variables trees nodes parameters extras")
 class Grammar(struct.PyTreeNode):
     """The symbols and the size limits. Codes count from 1: the functions, the variables, then 1.
 

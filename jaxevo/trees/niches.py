@@ -10,10 +10,12 @@ from jaxevo.engine.arrays import fetch
 from jaxevo.engine.ordering import greatest
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number
+from jaxevo.tags import stored_as
 from jaxevo.trees.program import parameter_counts
 from jaxevo.trees.space import grammar_of
 
 
+@stored_as("SizeNiches", "likeness")
 class SizeNiches(struct.PyTreeNode):
     """Parents and offspring compete only with those that have as many parameters.
 

@@ -12,6 +12,7 @@ from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.contracts import Problem
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.space import Number
+from jaxevo.tags import stored_as
 from jaxevo.trees.fitting import Marquardt
 from jaxevo.trees.grammar import EMPTY, Grammar
 from jaxevo.trees.program import (
@@ -34,6 +35,7 @@ def least_error(dtype: Any) -> float:
     return float(np.finfo(dtype).eps) ** 1.4
 
 
+@stored_as("TreeProblem", "space system fitted judged fitting penalty parsimony")
 class TreeProblem(Problem):
     """Fits each individual's gains, which it keeps, and scores it by Akaike's criterion.
 

@@ -14,6 +14,7 @@ from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.kernels import in_one_kernel
 from jaxevo.engine.linear import product
 from jaxevo.engine.loops import scan
+from jaxevo.tags import stored_as
 from jaxevo.trees.grammar import Forest, Grammar
 from jaxevo.trees.interpreter import execute, slopes
 from jaxevo.trees.program import FIELDS_WITH_LANES, Program, prepared, side_by_side
@@ -22,6 +23,7 @@ from jaxevo.trees.program import FIELDS_WITH_LANES, Program, prepared, side_by_s
 LANES = 128
 
 
+@stored_as("Recurrence")
 class Recurrence(struct.PyTreeNode):
     """What surrounds the trees in one step. Arrays have signals first and lanes last.
 

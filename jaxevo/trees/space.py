@@ -14,6 +14,7 @@ from jaxevo.engine.population import State
 from jaxevo.engine.space import Number, Space
 from jaxevo.engine.threefry import split
 from jaxevo.errors import UsageError
+from jaxevo.tags import stored_as
 from jaxevo.trees.grammar import EMPTY, Forest, Grammar
 from jaxevo.trees.program import parameter_counts
 
@@ -23,6 +24,7 @@ class Tree(NamedTuple):
     gains: Array
 
 
+@stored_as("TreeSpace", "grammar first_functions seeds")
 class TreeSpace(Space):
     """Individuals of a `grammar`, as vectors.
 

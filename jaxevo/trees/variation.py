@@ -13,6 +13,7 @@ from jaxevo.engine.arrays import choose, take
 from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number
 from jaxevo.engine.threefry import split
+from jaxevo.tags import stored_as
 from jaxevo.trees.grammar import EMPTY, Forest, Grammar
 from jaxevo.trees.space import Tree, drawn, grammar_of, random_numbers, random_tree, within_limits
 
@@ -23,6 +24,7 @@ _NEW_FUNCTIONS, _SLIGHT, _AT_ROOT = 3, 0.02, 0.15
 _PRODUCT, _BORROWED = 0.5, 0.25
 
 
+@stored_as("SubtreeCrossover", "crossover_rate")
 class SubtreeCrossover(struct.PyTreeNode):
     """Neighbours exchange a subtree of each tree with probability `crossover_rate` (theta_c)."""
 
@@ -43,6 +45,7 @@ class SubtreeCrossover(struct.PyTreeNode):
         return _changed(grammar, population, own, choose(is_crossed, crossed, trees))
 
 
+@stored_as("TreeMutation", "mutation_rate kinds")
 class TreeMutation(struct.PyTreeNode):
     """Changes each tree at one node, with probability `mutation_rate` (theta_m).
 
@@ -126,6 +129,7 @@ class TreeMutation(struct.PyTreeNode):
         return _spliced(grammar, tree, cut, (head, gain), kept, donor, graft)
 
 
+@stored_as("GainMutation", "gain_rate widest")
 class GainMutation(struct.PyTreeNode):
     """For problems that do not fit gains: multiplies some by log-normal factors.
 

@@ -20,6 +20,7 @@ from jaxevo.models.training import gradients
 from jaxevo.models.training.problem import windows_of
 from jaxevo.models.training.windows import Windows
 from jaxevo.sweeps.builders import make_algorithm
+from jaxevo.tags import stored_as
 
 
 def compression_index(kept: Any) -> float:
@@ -27,6 +28,7 @@ def compression_index(kept: Any) -> float:
     return 100 * np.count_nonzero(kept) / np.size(kept)
 
 
+@stored_as("ConnectionProblem", "windows starts tolerance time_weight network learning")
 class ConnectionProblem(Problem):
     """The number of connections, plus `time_weight` times the share of the epochs that learning
     takes (eq. 5.35). A network that never learns costs more than any that does.

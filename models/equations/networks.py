@@ -16,12 +16,14 @@ from jaxevo.engine.space import static
 from jaxevo.models.equations.recurrences import Diagonal, Lagged
 from jaxevo.models.networks.cells import Cell, State
 from jaxevo.models.networks.network import Block, Network, Params
+from jaxevo.tags import stored_as
 from jaxevo.trees import Grammar, Recurrence
 from jaxevo.trees.grammar import EMPTY
 from jaxevo.trees.interpreter import execute
 from jaxevo.trees.program import gain_places, translate
 
 
+@stored_as("Evolved", "functions trees nodes gains input_lags origin")
 class Evolved(Network, kw_only=True):
     """Trees of the state, the inputs and the inputs' last `input_lags` values.
 
@@ -100,6 +102,7 @@ class Evolved(Network, kw_only=True):
         return f"{sum(map(len, self.trees))} nodes"
 
 
+@stored_as("NARX", "lags")
 class NARX(Evolved, kw_only=True):
     """A tree for each output, which also sees all the outputs' last `lags` values."""
 
@@ -123,6 +126,7 @@ class NARX(Evolved, kw_only=True):
         return f"NARX, {self._size_in_words()}"
 
 
+@stored_as("StateSpace", "states")
 class StateSpace(Evolved, kw_only=True):
     """Two trees for each of `states`, and the matrix C."""
 
@@ -151,6 +155,7 @@ class StateSpace(Evolved, kw_only=True):
         return f"state space, {states} and {self._size_in_words()}"
 
 
+@stored_as("_Trees", "parameters functions extras shapes layout")
 class _Trees(Cell):
     """The program is in a closure, so that it is neither differentiated nor put in lanes."""
 

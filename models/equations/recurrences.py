@@ -7,12 +7,14 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.engine.space import Number, static
+from jaxevo.tags import stored_as
 from jaxevo.trees import Recurrence
 
 # tanh alone comes too near 1 to bound the state.
 LARGEST_POLE = 0.999
 
 
+@stored_as("_OfStateAndSignals", "origin")
 class _OfStateAndSignals(Recurrence):
     """`origin` is added to the variables."""
 
@@ -22,6 +24,7 @@ class _OfStateAndSignals(Recurrence):
         return jnp.concatenate([state, sample["signals"]]) + _column(self.origin, state)
 
 
+@stored_as("Lagged", "outputs lags")
 class Lagged(_OfStateAndSignals):
     """A tree for each output, of the outputs' last `lags` values and the sample's signals (6.7).
 
@@ -44,6 +47,7 @@ class Lagged(_OfStateAndSignals):
         return jnp.concatenate([kept, state[: -self.outputs]]), y
 
 
+@stored_as("Diagonal", "states")
 class Diagonal(_OfStateAndSignals):
     """x_i(k) = 0.999 tanh(s_i(x(k-1))) x_i(k-1) + h_i(u), and y(k) = C x(k) + c (6.19-6.21).
 

@@ -7,8 +7,10 @@ from jaxevo.models.networks.cells import Cell
 from jaxevo.models.networks.layers import MOST_ORDER, Layer, Stack, layer_blocks
 from jaxevo.models.networks.network import Block, Network, Params
 from jaxevo.models.networks.perceptrons import OUTPUT
+from jaxevo.tags import stored_as
 
 
+@stored_as("Cascade", "units order")
 class Cascade(Network, kw_only=True):
     """Each hidden neuron sees the inputs and all earlier ones (Obuchowicz 2003, section 5.6.2).
 

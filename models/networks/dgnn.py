@@ -13,6 +13,7 @@ from jaxevo.errors import UsageError
 from jaxevo.models.networks.cells import Cell, State
 from jaxevo.models.networks.filters import Filter
 from jaxevo.models.networks.network import Block, Network, Params
+from jaxevo.tags import stored_as
 
 # A neuron of kind 0 is absent.
 SIGMOIDAL, GAUSSIAN, EITHER = 1, 2, 3
@@ -22,6 +23,7 @@ FILTERS = ("synaptic", "activation", "loop", "out_synaptic", "out_activation", "
 _LEAST_WIDTH = 0.01
 
 
+@stored_as("DGNN", "kinds codes")
 class DGNN(Network, kw_only=True):
     """Sigmoidal and Gaussian neurons, with filters on synapses, activations and feedback loops.
 

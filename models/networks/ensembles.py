@@ -11,8 +11,10 @@ from jax import numpy as jnp
 from jaxevo.engine.space import static
 from jaxevo.models.networks.cells import Cell, State
 from jaxevo.models.networks.network import Block, Network, Params
+from jaxevo.tags import stored_as
 
 
+@stored_as("Ensemble", "members averages")
 class Ensemble(Network, kw_only=True):
     """Networks that run side by side on the same inputs. Its weights are theirs, in turn.
 

@@ -17,6 +17,7 @@ from jaxevo.engine import sampling
 from jaxevo.engine.loops import scan
 from jaxevo.errors import UsageError, look_up
 from jaxevo.models.networks.cells import Cell, Closed
+from jaxevo.tags import stored_as, tag_of
 
 Params = Mapping[str, Array]
 
@@ -36,6 +37,7 @@ class Block(NamedTuple):
         return (self.mean + self.spread * sampling.normal(key, self.free.shape)) * self.free
 
 
+@stored_as("Network", "inputs outputs feedback integrators")
 class Network(linen.Module, kw_only=True):
     """A flax module from input signals to output signals. Subclasses write `blocks` and `core`.
 
@@ -176,9 +178,9 @@ class Network(linen.Module, kw_only=True):
 
     @linen.nowrap
     def as_stored(self) -> dict[str, Any]:
-        """The class's name, and the arguments that make this network."""
+        """The class's tag, and the arguments that make this network."""
         names = [f.name for f in dataclasses.fields(self) if f.name not in ("parent", "name")]
-        return {"kind": type(self).__name__, **{name: getattr(self, name) for name in names}}
+        return {"kind": tag_of(type(self)), **{name: getattr(self, name) for name in names}}
 
     @staticmethod
     def from_stored(stored: dict[str, Any]) -> "Network":
@@ -186,7 +188,7 @@ class Network(linen.Module, kw_only=True):
         kinds, settings = [Network], dict(stored)
         for kind in kinds:
             kinds += kind.__subclasses__()
-        make = look_up("network", settings.pop("kind"), {kind.__name__: kind for kind in kinds})
+        make = look_up("network", settings.pop("kind"), {tag_of(kind): kind for kind in kinds})
         return make(**settings, parent=None)
 
     @linen.nowrap

@@ -9,11 +9,13 @@ from jaxevo.errors import UsageError, look_up
 from jaxevo.models.networks.cells import Cell
 from jaxevo.models.networks.layers import ACTIVATIONS, MOST_ORDER, Layer, Stack, layer_blocks
 from jaxevo.models.networks.network import Block, Network, Params
+from jaxevo.tags import stored_as
 
 OUTPUT = "output"
 Orders = tuple[tuple[int, ...], ...]
 
 
+@stored_as("MLP", "hidden bias activation output")
 class MLP(Network, kw_only=True):
     """The static multi-layer perceptron (Obuchowicz 2003, section 5.1.1).
 
@@ -75,6 +77,7 @@ class MLP(Network, kw_only=True):
         return f"{type(self).__name__} {'-'.join(map(str, (self.inputs, *self.widths)))}"
 
 
+@stored_as("DMLP", "order")
 class DMLP(MLP, kw_only=True):
     """The MLP of dynamic neurons, each with an IIR filter (section 5.1.3).
 
@@ -110,6 +113,7 @@ class DMLP(MLP, kw_only=True):
         return f"{super().structure()}, orders {listed}"
 
 
+@stored_as("DynamicNeuron", "hidden output")
 class DynamicNeuron(DMLP, kw_only=True):
     """One dynamic neuron for each output (section 5.1.2).
 

@@ -11,10 +11,12 @@ from jaxevo.engine.space import static
 from jaxevo.models.networks.cells import Cell, State, weighted_sums
 from jaxevo.models.networks.layers import Layer
 from jaxevo.models.networks.network import Block, Network, Params
+from jaxevo.tags import stored_as
 
 _LEAST_DAMPING = 1e-9
 
 
+@stored_as("Recurrent", "states neurons")
 class Recurrent(Network, kw_only=True):
     """x' = A x + B u + E w + b and y = C x + D u + F w + c, with w = tanh(G x + H u + h).
 
@@ -67,6 +69,7 @@ class Recurrent(Network, kw_only=True):
         )
 
 
+@stored_as("Linear", "neurons")
 class Linear(Recurrent, kw_only=True):
     """x' = A x + B u and y = C x + D u + c, with A stable whatever the weights."""
 

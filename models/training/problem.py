@@ -22,6 +22,7 @@ from jaxevo.models.data.records import Records, paired
 from jaxevo.models.networks.network import Network
 from jaxevo.models.networks.rollouts import squared_errors
 from jaxevo.models.training.windows import Windows
+from jaxevo.tags import stored_as
 
 # A CPU's tile of lanes, with its weights, stays in the fastest cache.
 _CPU_LANES, _VECTOR = 64, 16
@@ -96,6 +97,7 @@ def windows_of(
     return Windows.of(pairs, lead=_LEAD, **options)
 
 
+@stored_as("WeightProblem", "windows network batch")
 class WeightProblem(Problem):
     """The mean squared error of a network, over its flat weights.
 

@@ -8,10 +8,13 @@ from typing import Any, Self
 import numpy as np
 from flax import struct
 
+from jaxevo.tags import stored_as
+
 LONGEST = 2048
 _MOST_PADDING = 1.3
 
 
+@stored_as("Windows", "u y fitted held_out")
 class Windows(struct.PyTreeNode):
     """Arrays of shape (windows, samples, signals). Nothing is carried from one to the next.
 
