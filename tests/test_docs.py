@@ -40,11 +40,8 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         ]
 
 
-# Even their quick modes take long to compile, and other tests cover what they call.
-SLOW_STUDIES = {"5.6.1", "6.4.3", "6.6.2", "three-tanks"}
-
-
-@pytest.mark.parametrize("study", [name for name in STUDIES if name not in SLOW_STUDIES])
+@pytest.mark.slow
+@pytest.mark.parametrize("study", STUDIES)
 def test_the_books_studies_in_quick_mode(study, capsys):
     assert isinstance(STUDIES[study](True), Figure | None)
     assert "| --- |" in capsys.readouterr().out

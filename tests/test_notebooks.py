@@ -12,6 +12,7 @@ from notebooks.stamp import FIRST_CELL
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", NOTEBOOKS, ids=lambda file: file.stem)
 def test_a_notebook_runs_and_shows_its_results(file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -9,9 +9,10 @@ import jaxevo as je
 from jaxevo.algorithms import ALGORITHMS
 from jaxevo.engine import driver
 from jaxevo.problems import from_function
+from tests.precision import imprecise, matrix_products
 
 ON_VECTORS = [name for name in ALGORITHMS if name != "gp"]
-RUN_IN_FLOAT64 = ("esss", "feps", "cma-es", "de")
+QUICK_IN_FLOAT64 = ("esss", "feps", "cma-es", "de")
 # With its default radius, local selection explores and hardly climbs.
 SETTINGS = {"esss-ls": {"radius": 1.0}, "esss-als": {"radius": 8.0}}
 
@@ -28,7 +29,15 @@ def run_many(algorithm, problem, keys, budget):
     return jax.vmap(lambda key: je.run(algorithm, problem, key, budget=budget).result)(keys)
 
 
-@pytest.mark.parametrize("name", ON_VECTORS)
+@pytest.mark.parametrize(
+    ("name", "x64"),
+    [
+        pytest.param(name, x64, marks=pytest.mark.slow if is_slow else ())
+        for name in ON_VECTORS
+        for x64, is_slow in [(False, False), (True, name not in QUICK_IN_FLOAT64)]
+    ],
+    indirect=["x64"],
+)
 def test_contract(name, x64, compilations):
     algorithm = ALGORITHMS[name](**SETTINGS.get(name, {}))
     keys = jax.random.split(jax.random.key(0), 8)
@@ -43,15 +52,10 @@ def test_contract(name, x64, compilations):
         assert [(a.shape, a.dtype) for a in jax.tree.leaves(first)] == [
             (a.shape, a.dtype) for a in jax.tree.leaves(later)
         ]
-        call = run_many.eval_shape if is_only_traced else run_many
-        return jax.device_get(call(task.algorithm, task.problem, keys, budget))
+        return jax.device_get(run_many(task.algorithm, task.problem, keys, budget))
 
-    # Tracing finds a wrong dtype, and compiling everything twice would take minutes.
-    is_only_traced = x64 and name not in RUN_IN_FLOAT64
     found = results(1.0, 4000)
     assert found.best_x.dtype == found.best_value.dtype == (np.float64 if x64 else np.float32)
-    if is_only_traced:
-        return
     assert np.all((found.evaluations > 3900) & (found.evaluations <= 4000))
     assert len(np.unique(found.best_x, axis=0)) > 1 or np.all(found.best_value < 1e-10)
     # The mean value at the start is 28.
@@ -78,5 +82,4 @@ def test_constraints_on_a_moving_landscape_with_one_coordinate(name):
             jax.random.key(0)
         )
     assert traced.out_info.result.violation.shape == ()
-    products = [line for line in str(traced.jaxpr).splitlines() if "precision=" in line]
-    assert name == "evosax" or all("HIGHEST" in line for line in products)
+    assert not imprecise(matrix_products(traced))

@@ -174,6 +174,21 @@ def test_faults_of_the_rig_are_found_named_and_grouped(tmp_path):
     pd.testing.assert_frame_equal(pieces, fitted.run(log), rtol=1e-7)
 
 
+@pytest.mark.slow
+def test_a_detector_from_a_users_model_keeps_its_rate_and_finds_a_bias():
+    plant = Bioreactor()
+    training = plant.log(600, noise=1e-3)
+    model = models.identify(training.u, training.y, "linear")
+    alarms = []
+    for seed in range(1, 21):
+        healthy = plant.log(600, noise=1e-3, seed=2 * seed)
+        later = plant.log(300, noise=1e-3, seed=2 * seed + 1, faults=fdi.Fault("y", 0.02, 150))
+        alarms.append(fdi.fit_detector(healthy, 0.01, generators=model).run(later).alarm)
+    share = np.mean(alarms, axis=0)
+    assert share[:150].mean() < 0.01
+    assert share[170:].mean() > 0.8
+
+
 def test_residuals_and_detectors_from_a_users_observer_and_model(tmp_path):
     plant = Bioreactor()
     observer = fdi.ekf(plant, 1e-8, 1e-6, 1e-2, [0.2, 0.4])
@@ -185,9 +200,6 @@ def test_residuals_and_detectors_from_a_users_observer_and_model(tmp_path):
     bank = fdi.residuals({"ekf": observer, "model": model}, faulty.u, faulty.y)
     np.testing.assert_allclose(bank["model"].y, faulty.y - model.simulate(faulty.u, faulty.y[:20]))
     assert bank["ekf"].y[20:150].std() == pytest.approx(1e-3, rel=0.2)
-    by_model = fdi.fit_detector(plant.log(600, noise=1e-3, seed=2), generators=model)
-    by_model = by_model.run(plant.log(300, noise=1e-3, seed=3, faults=fdi.Fault("y", 0.02, 150)))
-    assert by_model.alarm[:150].mean() < 0.15 < 0.8 < by_model.alarm[170:].mean()
     detector = fdi.fit_detector(healthy, inputs="u", generators=observer)
     table = detector.run(faulty)
     assert table.alarm[:150].mean() < 0.05 < 0.8 < table.alarm[170:].mean()
