@@ -20,6 +20,7 @@ from jaxevo.models.networks.simulation import Simulator
 from jaxevo.models.training.gradients import errors_and_gradients
 from jaxevo.models.training.problem import mean_squared_errors
 from jaxevo.models.training.windows import Windows, cuts
+from tests.precision import imprecise, matrix_products
 
 NETWORKS = [
     MLP(inputs=2, hidden=(3,), outputs=2),
@@ -199,11 +200,11 @@ def test_every_matrix_product_of_training_asks_for_the_highest_precision():
     weights = network.random_weights(1)
     fit = Fit.start(network, 1, weights[0], 1.0, 0.1, 1.0, 0 * weights[0])
     with jax.enable_x64(True):
-        text = str(jax.make_jaxpr(improve, static_argnums=0)(network, windows, 1, fit, 1))
-        text += str(jax.make_jaxpr(lambda w: mean_squared_errors(network, w, windows))(weights))
-    products = [line for line in text.splitlines() if "precision=" in line]
+        step = jax.jit(improve, static_argnums=0).trace(network, windows, 1, fit, 1)
+        errors = jax.jit(lambda w: mean_squared_errors(network, w, windows)).trace(weights)
+        products = matrix_products(step) + matrix_products(errors)
     assert products
-    assert all("HIGHEST" in line for line in products)
+    assert not imprecise(products)
 
 
 @pytest.mark.parametrize(
