@@ -3,6 +3,10 @@
 Individuals with bad values get zero. Under constraints, feasibility ranks stand in for values.
 """
 
+import warnings
+from typing import Any
+
+import jax
 from flax import struct
 from jax import Array
 from jax import numpy as jnp
@@ -13,10 +17,12 @@ from jaxevo.engine.population import Population, State
 from jaxevo.engine.space import Number
 from jaxevo.errors import UsageError
 from jaxevo.operators.adaptation import is_trapped
+from jaxevo.tags import stored_as
 
 _SCALE = 1 / 16
 
 
+@stored_as("Raw")
 class Raw(struct.PyTreeNode):
     """The objective itself, with negative values as zero (Obuchowicz 2003, Table 1.3)."""
 
@@ -31,6 +37,22 @@ class Raw(struct.PyTreeNode):
         return population.raw_fitness()
 
 
+def uses_raw_fitness(algorithm: Any) -> bool:
+    nodes = jax.tree.leaves(algorithm, is_leaf=lambda node: isinstance(node, Raw))
+    return any(isinstance(node, Raw) for node in nodes)
+
+
+def warn_of_no_selection(runs: str) -> None:
+    """For runs under `Raw` whose best value is negative. Only their end can tell."""
+    warnings.warn(
+        f"The objective was negative at every point that {runs} tried. fitness='raw' counts such "
+        "values as zero, so nothing was selected and the population only drifted. "
+        "Use fitness='scale-free', 'rank' or 'shifted'.",
+        stacklevel=3,
+    )
+
+
+@stored_as("Shifted")
 class Shifted(struct.PyTreeNode):
     """The lead over the worst individual, plus 1 / pop_size^2 (eq. 2.3 and 2.22)."""
 
@@ -40,6 +62,7 @@ class Shifted(struct.PyTreeNode):
         )
 
 
+@stored_as("ScaleFree")
 class ScaleFree(struct.PyTreeNode):
     """Shifted, with the lead divided by the population's range, so that units do not matter."""
 
@@ -49,6 +72,7 @@ class ScaleFree(struct.PyTreeNode):
         return jnp.where(population.valid, share + _floor(population), 0)
 
 
+@stored_as("Rank")
 class Rank(struct.PyTreeNode):
     """The rank, from 1 for the worst individual; equal values share their mean rank."""
 
@@ -61,6 +85,7 @@ class Rank(struct.PyTreeNode):
         return jnp.where(population.valid, twice.astype(population.score.dtype) / 2, 0)
 
 
+@stored_as("Impatience", "offset always")
 class Impatience(struct.PyTreeNode):
     """IP: multiplies fitness by distance from the mean / mean distance + `offset` (eq. 2.9).
 

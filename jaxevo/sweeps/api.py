@@ -11,6 +11,7 @@ from jaxevo.sweeps.dataset import Collector
 from jaxevo.sweeps.grid import Grid
 from jaxevo.sweeps.plan import Plan
 from jaxevo.sweeps.running import Folder, carry_out
+from jaxevo.sweeps.samples import StoredSamples
 
 
 def sweep(
@@ -35,8 +36,8 @@ def sweep(
             needs `x0` or `bounds`, and is minimised unless `maximize=True`.
         runs: The runs in each cell.
         cases: Dictionaries of settings, for a design that is not a grid.
-        trace: What to record along each run: names from `jaxevo list`, or True for all but the
-            whole population.
+        trace: What to record along each run: names from `jaxevo list`, or True for all but
+            `population` and `evaluations`.
         stride: The epochs between trace samples.
         out: A folder to store the results in. Runs that it already holds are not repeated.
         progress: Whether to show a progress bar; by default, in terminals and notebooks.
@@ -60,6 +61,9 @@ def load(folder: Folder) -> xr.Dataset:
     path = Path(folder).expanduser()
     manifest = store.read_manifest(path)
     collector = Collector(manifest)
+    samples = StoredSamples(manifest)
     for rows in store.read_rows(path, manifest, manifest):
         collector.add(rows)
+        samples.add(rows)
+    samples.warn_of_gaps()
     return collector.dataset()

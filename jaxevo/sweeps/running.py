@@ -16,6 +16,8 @@ from jaxevo.sweeps import checkpoints, hosts, store
 from jaxevo.sweeps.batches import Batch, Lanes, Runs, batches_of
 from jaxevo.sweeps.executor import execute
 from jaxevo.sweeps.plan import Plan
+from jaxevo.sweeps.raw_fitness import NegativeRuns
+from jaxevo.sweeps.samples import StoredSamples
 from jaxevo.sweeps.variables import RUNS, Rows
 from jaxevo.sweeps.worker import Report
 
@@ -25,19 +27,31 @@ Keep = Callable[[Rows], None]
 
 def carry_out(plan: Plan, keep: Keep, out: Folder | None, progress: bool | None) -> None:
     """Gives `keep` the rows of every run of `plan` once, stored in `out` or computed now."""
-    if out is None:
-        if jax.process_count() > 1:
-            raise UsageError("Several hosts share their results through a folder: give out=.")
-        compute(plan, keep, progress)
-        return
-    folder, once = Path(out).expanduser(), _Once(plan, keep)
+    negative = NegativeRuns(plan)
+
+    def keep_and_count(rows: Rows) -> None:
+        keep(rows)
+        negative.add(rows)
+
+    if out is not None:
+        _resume_and_store(plan, keep_and_count, Path(out).expanduser(), progress)
+    elif jax.process_count() > 1:
+        raise UsageError("Several hosts share their results through a folder: give out=.")
+    else:
+        compute(plan, keep_and_count, progress)
+    negative.warn()
+
+
+def _resume_and_store(plan: Plan, keep: Keep, folder: Path, progress: bool | None) -> None:
+    once = _Once(plan, keep)
     with ExitStack() as stack:
         writer = _open(stack, folder, plan)
         saved: list[Lanes] = []
 
         def resume() -> None:
             once.read(writer)
-            saved.extend(checkpoints.load(writer))
+            writer.has_result = once.is_stored.copy()
+            saved.extend(map(once.samples.without_gaps, checkpoints.load(writer)))
 
         # No host writes before all have read, so that all divide the same work.
         hosts.together(resume)
@@ -101,29 +115,29 @@ class _Once:
     def __init__(self, plan: Plan, keep: Keep) -> None:
         self._keep = keep
         self.is_stored = np.zeros((len(plan.cells), plan.runs), bool)
+        self.samples = StoredSamples(plan.manifest)
 
     def add(self, rows: Rows) -> None:
+        rows = store.without_runs(rows, self.is_stored)
         if rows.kind == RUNS:
-            place = rows.columns["cell"], rows.columns["run"]
-            if (is_known := self.is_stored[place]).any():
-                rows = Rows(
-                    RUNS, {name: column[~is_known] for name, column in rows.columns.items()}
-                )
-            self.is_stored[place] = True
+            self.is_stored[rows.columns["cell"], rows.columns["run"]] = True
         self._keep(rows)
 
     def read(self, writer: store.Writer) -> None:
         for rows in store.read_rows(writer.folder, writer.stored, writer.asked):
+            self.samples.add(rows)
             self.add(rows)
 
     def owed(self) -> list[Runs]:
-        """For each cell, the runs that are missing."""
-        firsts = [len(cell) if cell.all() else int(np.argmin(cell)) for cell in self.is_stored]
+        """For each cell, the runs that are missing, or whose trace is."""
+        is_whole = self.is_stored.copy()
+        is_whole[self.samples.with_gaps()] = False
+        firsts = [len(cell) if cell.all() else int(np.argmin(cell)) for cell in is_whole]
         return [
             np.flatnonzero(~cell).astype(np.int32)
             if cell[first:].any()
             else range(first, len(cell))
-            for cell, first in zip(self.is_stored, firsts, strict=True)
+            for cell, first in zip(is_whole, firsts, strict=True)
         ]
 
 

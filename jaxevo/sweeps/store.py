@@ -48,7 +48,7 @@ def read_rows(
             if _name_for(content := path.read_bytes()) != path.name:
                 raise UsageError(
                     f"{path} is damaged, renamed or no part of this sweep. "
-                    "Delete it and run the sweep again to replace its runs."
+                    "Delete it, and the same sweep computes what it held."
                 )
             table = parquet.read_table(pa.BufferReader(content))
             wanted = [name for name in table.column_names if name not in stored.axes]
@@ -63,6 +63,16 @@ def read_rows(
                 )
 
 
+def without_runs(rows: Rows, is_left_out: np.ndarray) -> Rows:
+    """`rows` without the results of the runs that are marked, by cell and index."""
+    if rows.kind != RUNS:
+        return rows
+    is_kept = ~is_left_out[rows.columns["cell"], rows.columns["run"]]
+    if is_kept.all():
+        return rows
+    return Rows(RUNS, {name: column[is_kept] for name, column in rows.columns.items()})
+
+
 class Writer:
     """Buffers rows and adds them to the folder as whole files."""
 
@@ -75,12 +85,17 @@ class Writer:
         self._labels = {
             name: pa.array([c["labels"][name] for c in stored.cells]) for name in stored.axes
         }
+        # Runs that are repeated only for their traces have their results in the folder already.
+        self.has_result = np.zeros((asked.size, asked.runs), bool)
         self._waiting: dict[tuple[object, ...], list[Rows]] = {}
         self._bytes, self._flushed = 0, time.monotonic()
 
     def add(self, parts: list[Rows]) -> None:
         """Takes rows whose `cell` is a position in the grid that was asked for."""
         for rows in parts:
+            rows = without_runs(rows, self.has_result)
+            if not len(rows.columns["run"]):
+                continue
             shapes = (
                 (name, column.shape[1:], column.dtype) for name, column in rows.columns.items()
             )
