@@ -7,10 +7,22 @@ import sys
 
 import jaxevo as je
 
+
+def _defined_in(kind: str) -> dict[str, object]:
+    """The operators in one module of `je.operators`."""
+    module = getattr(je.operators, kind)
+    return {
+        name: operator
+        for name, operator in inspect.getmembers(module, inspect.isclass)
+        if operator.__module__ == module.__name__ and not name.startswith("_")
+    }
+
+
 _GROUPS = {
     "je": je,
     "je.algorithms": {make.__name__: make for make in je.algorithms.ALGORITHMS.values()},
     **{f"je.{name}": getattr(je, name) for name in ("problems", "plots", "trees", "search")},
+    **{f"je.operators.{name}": _defined_in(name) for name in je.operators.__all__},
     "models": je.models,
     "models.plants": je.models.plants,
     "fdi": je.fdi,

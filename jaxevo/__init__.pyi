@@ -19,8 +19,10 @@ from .engine import sampling as sampling
 from .engine import schedules as schedules
 from .engine.contracts import Algorithm as Algorithm
 from .engine.contracts import Problem as Problem
-from .engine.driver import run as run
+from .engine.driver import Run as Run
 from .engine.population import Evaluation as Evaluation
+from .engine.population import Population as Population
+from .engine.population import State as State
 from .engine.space import Space as Space
 from .errors import UsageError as UsageError
 from .optimize.minimize import minimize as minimize
@@ -29,6 +31,7 @@ from .sweeps.api import load as load
 from .sweeps.api import sweep as sweep
 from .sweeps.grid import axis as axis
 from .sweeps.replay import replay as replay
+from .sweeps.single import run as run
 from .sweeps.studies import read_study as read_study
 
 __version__: str

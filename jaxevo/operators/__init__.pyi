@@ -1,0 +1,15 @@
+from . import adaptation as adaptation
+from . import bit_strings as bit_strings
+from . import bounds as bounds
+from . import differential as differential
+from . import erosion as erosion
+from . import local_selection as local_selection
+from . import multi_objective as multi_objective
+from . import mutation as mutation
+from . import polynomial as polynomial
+from . import random_search as random_search
+from . import recombination as recombination
+from . import selection as selection
+from . import self_adaptation as self_adaptation
+from . import shaping as shaping
+from . import survival as survival

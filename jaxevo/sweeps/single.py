@@ -1,0 +1,85 @@
+"""One run, described as a sweep's cell is."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxevo.checks import whole_number
+from jaxevo.engine import driver
+from jaxevo.engine.driver import Run
+from jaxevo.engine.measures import Measures
+from jaxevo.engine.space import Number
+from jaxevo.errors import UsageError, unknown_name
+from jaxevo.operators.shaping import uses_raw_fitness, warn_of_no_selection
+from jaxevo.sweeps.builders import Builder, algorithm_builder, problem_builder
+from jaxevo.sweeps.grid import DEFAULTS
+
+
+def run(
+    algorithm: Any,
+    problem: Any,
+    key: Array | np.ndarray | int | Run,
+    *,
+    epochs: Number | None = None,
+    budget: Number | None = None,
+    target: Number | None = None,
+    early_stop: Number = True,
+    measures: Measures | None = None,
+    **settings: Any,
+) -> Run:
+    """One run, as a pure function that works under `jit` and `vmap`.
+
+    Args:
+        algorithm: A name, an `Algorithm`, or a function that makes one.
+        problem: A name, a `Problem`, or a JAX function of one point with `x0` or `bounds`.
+        key: A JAX key or a seed; or an earlier `Run`, to continue it.
+        epochs: The last epoch; 3000 unless there is a budget. The initial population is epoch 0.
+        budget: The most evaluations. An epoch that would exceed it is not begun.
+        target: An objective value that counts as success, in place of the problem's criterion.
+        early_stop: Whether success ends the run.
+        measures: Quality measures to gather along the run.
+        **settings: Those of the algorithm and of the problem, as in `sweep`, each with one value.
+
+    Returns:
+        The `Run` at its end. Its `result` has `best_value`, `best_x`, `success` and the counts.
+
+    >>> int(run("de", "ackley", 0, dim=3, pop_size=10, epochs=4).result.evaluations)
+    50
+    """
+    of_algorithm = algorithm_builder(algorithm)
+    of_problem = problem_builder(problem)
+    known = of_algorithm.takes | of_problem.takes
+    for name in settings.keys() - known:
+        raise unknown_name("setting", name, known)
+    for name in settings.keys() & of_algorithm.takes & of_problem.takes:
+        raise UsageError(f"{name} is a setting of both the algorithm and the problem.")
+    algorithm = _made(of_algorithm, settings)
+    problem = _made(of_problem, settings)
+    if epochs is None and budget is None:
+        epochs = DEFAULTS["epochs"]
+    ended = driver.run(
+        algorithm,
+        problem,
+        key,
+        epochs=_limit("epochs", epochs, 0),
+        budget=_limit("budget", budget, 1),
+        target=target,
+        early_stop=early_stop,
+        measures=measures,
+    )
+    best = ended.result.best_value
+    is_known = ended.result.violation is None and not isinstance(best, jax.core.Tracer)
+    if is_known and uses_raw_fitness(algorithm.suited_to(problem.space)) and np.all(best < 0):
+        warn_of_no_selection("the run")
+    return ended
+
+
+def _limit(name: str, value: Any, least: int) -> Any:
+    """A JAX array may be traced, so it cannot be checked."""
+    return value if value is None or isinstance(value, Array) else whole_number(name, value, least)
+
+
+def _made(builder: Builder, settings: dict[str, Any]) -> Any:
+    return builder.make(**{name: settings[name] for name in settings.keys() & builder.takes})
