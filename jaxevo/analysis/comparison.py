@@ -9,9 +9,12 @@ from scipy import stats
 
 from jaxevo.analysis.summary import axes_of, cell_index, until_success
 from jaxevo.errors import UsageError, look_up, unknown_name
+from jaxevo.sweeps.grid import CASE
 from jaxevo.sweeps.variables import NOT_RUN
 
 MOST_TESTS = 100_000
+# Cells that differ in one of these have best values that cannot be compared fairly.
+_UNEQUAL_TERMS = ("problem", "epochs", "budget")
 
 
 def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None) -> pd.DataFrame:
@@ -21,8 +24,9 @@ def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None)
         results: What `sweep` or `load` returned.
         axis: The setting whose values are compared.
         on: "evaluations" or "epochs" until success, or "best_value". By default evaluations, if
-            there is a criterion. Failed runs tie for last, and so do successes that came after
-            the other side's limit. Infeasible runs tie for last too.
+            there is a criterion. Failed runs come last, and so do successes that came after the
+            other side's limit. Where both sides have such runs, their best values rank them,
+            unless the sides differ in problem or limit. Infeasible runs tie for last.
 
     Returns:
         A row for each pair. `effect` is Vargha and Delaney's A: the chance that a run of `first`
@@ -52,6 +56,11 @@ def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None)
         return variable.transpose(*others, axis, "run").values.reshape(len(cells), len(labels), -1)
 
     finished, (losses, limits) = flat(results.epochs_run > NOT_RUN), map(flat, _losses(results, on))
+    is_timed = on in ("evaluations", "epochs")
+    has_one_value = "hypervolume" in results or "objective" not in results.dims
+    tie_breaks = None
+    if is_timed and has_one_value:
+        tie_breaks = flat(_losses(results, _final_quantity(results))[0])
     rows = []
     for cell, pair in itertools.product(range(len(cells)), pairs):
         horizon = min(limits[cell, i][finished[cell, i]].min(initial=np.inf) for i in pair)
@@ -59,6 +68,11 @@ def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None)
             np.where(losses[cell, i] > horizon, np.inf, losses[cell, i])[finished[cell, i]]
             for i in pair
         )
+        both_fail = np.isinf(first).any() and np.isinf(second).any()
+        if tie_breaks is not None and both_fail and _on_equal_terms(results, axis, pair):
+            values = np.concatenate([tie_breaks[cell, i][finished[cell, i]] for i in pair])
+            ranks = _failures_ranked(np.concatenate([first, second]), values)
+            first, second = np.split(ranks, [len(first)])
         rows.append((*(_text(labels[i]) for i in pair), *_test(first, second)))
     table = pd.DataFrame(rows, cells.repeat(len(pairs)), ["first", "second", "effect", "p"])
     table["p_holm"] = _holm(table.p.to_numpy())
@@ -69,9 +83,23 @@ def compare(results: xr.Dataset, axis: str = "algorithm", on: str | None = None)
 
 
 def default_quantity(results: xr.Dataset) -> str:
-    if results.has_criterion.all():
-        return "evaluations"
+    return "evaluations" if results.has_criterion.all() else _final_quantity(results)
+
+
+def _final_quantity(results: xr.Dataset) -> str:
     return "hypervolume" if "hypervolume" in results else "best_value"
+
+
+def _on_equal_terms(results: xr.Dataset, axis: str, pair: tuple[int, int]) -> bool:
+    if axis != CASE:
+        return axis not in _UNEQUAL_TERMS
+    terms = [results[name].values for name in _UNEQUAL_TERMS if name in results[CASE].coords]
+    return all(values[pair[0]] == values[pair[1]] for values in terms if values.ndim)
+
+
+def _failures_ranked(times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Ranks by time, in which the runs that never succeeded follow in the order of `values`."""
+    return np.where(np.isinf(times), len(times) + stats.rankdata(values), stats.rankdata(times))
 
 
 def _losses(results: xr.Dataset, on: str) -> tuple[xr.DataArray, xr.DataArray]:

@@ -1,5 +1,6 @@
 """The summary table: a row for each cell."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from jaxevo.analysis.intervals import Z, student, wilson
 from jaxevo.analysis.survival import TimeCounts
 from jaxevo.engine.measures import MEASURES
 from jaxevo.errors import UsageError
-from jaxevo.sweeps.dataset import CELL_TRAITS, coordinates_of, warn_of_unfinished
+from jaxevo.sweeps.dataset import CELL_TRAITS, attributes_of, coordinates_of, warn_of_unfinished
 from jaxevo.sweeps.grid import CASE
 from jaxevo.sweeps.manifest import Manifest
 from jaxevo.sweeps.store import read_manifest, read_rows
@@ -63,6 +64,7 @@ class Tally:
     def __init__(self, labels: xr.Dataset, axes: list[str]) -> None:
         cells = self._cells = cell_index(labels, axes)
         self._has_criterion = labels.has_criterion.transpose(*axes).values.ravel() == 1
+        self._has_budget = has_budget(labels)
         self._blind, self._infeasible = np.zeros((2, len(cells)), int)
         self._moments: defaultdict[str, _Moments] = defaultdict(lambda: _Moments(len(cells)))
         self._averaged: dict[str, None] = {}
@@ -70,7 +72,9 @@ class Tally:
 
     @classmethod
     def for_sweep(cls, manifest: Manifest) -> "Tally":
-        labels = xr.Dataset(coords=coordinates_of(replace(manifest, runs=1)))
+        labels = xr.Dataset(
+            coords=coordinates_of(replace(manifest, runs=1)), attrs=attributes_of(manifest)
+        )
         return cls(labels, list(manifest.axes))
 
     def add_rows(self, rows: Rows) -> None:
@@ -120,6 +124,8 @@ class Tally:
         spread = np.exp(
             Z * np.sqrt(np.maximum(squares, 0) / (cost.count - 1) / cost.count) / cost.mean
         )
+        evaluations = cost.columns("evaluations")
+        evaluations["evaluations_low"] = np.maximum(evaluations["evaluations_low"], 0)
         return {
             "success_rate": rate,
             "success_low": low,
@@ -128,10 +134,17 @@ class Tally:
             "median_epochs": medians["searching"],
             "median_low": medians["low"],
             "median_high": medians["high"],
+            **(evaluations if self._has_budget else {}),
             "expected_evaluations": expected,
             "expected_low": expected / spread,
             "expected_high": expected * spread,
         }
+
+
+def has_budget(results: xr.Dataset) -> bool:
+    """Whether evaluations limit the runs. Then they are the measure of time, and not epochs."""
+    settings = json.loads(results.attrs.get("settings", "{}"))
+    return "budget" in results.coords or settings.get("budget") is not None
 
 
 def until_success(runs: Any, unit: str) -> Any:
@@ -199,6 +212,7 @@ def summarize(results: xr.Dataset | str | os.PathLike[str]) -> pd.DataFrame:
         A row for each cell. `mean_epochs` is the book's t_c, with failed runs counted at their
         limit. `median_epochs` treats them as unfinished (Kaplan-Meier). `expected_evaluations` is
         all evaluations over the number of successes, the expected running time with restarts.
+        A sweep with a `budget` also has `mean_evaluations`, with failed runs at their limit.
 
     >>> from jaxevo import sweep
     >>> results = sweep("esss", "saddle", sigma=[0.1, 0.2], runs=50, epochs=500)

@@ -7,6 +7,7 @@ _INTERVALS = {
     "success_rate": ("success", "success", ".1%"),
     "mean_epochs": ("mean epochs", "epochs", ".1f"),
     "median_epochs": ("median epochs", "median", ".0f"),
+    "mean_evaluations": ("mean evaluations", "evaluations", ",.0f"),
     "expected_evaluations": ("expected evaluations", "expected", ",.0f"),
 }
 

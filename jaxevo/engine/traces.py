@@ -47,6 +47,11 @@ def _size(run: Run) -> Array:
     return jnp.asarray(run.state.population.count)
 
 
+def _evaluations(run: Run) -> Array:
+    """The evaluations so far."""
+    return run.result.evaluations
+
+
 def _best_position(run: Run) -> Array:
     """The best individual of the current population, by the first objective."""
     return take(run.state.population.x, run.state.population.best_index().ravel()[0])
@@ -75,4 +80,5 @@ TRACES: dict[str, Callable[[Run], Array]] = {
     "position": _position,
     "best_position": _best_position,
     "population": _population,
+    "evaluations": _evaluations,
 }

@@ -44,7 +44,7 @@ class Collector:
                 *manifest.variables[name].sizes,
             )
             variables[name] = (dims, array.reshape(*manifest.shape, *array.shape[1:]))
-        results = xr.Dataset(variables, coordinates_of(manifest), _attributes(manifest))
+        results = xr.Dataset(variables, coordinates_of(manifest), attributes_of(manifest))
         _warn_of_gaps(results)
         return results
 
@@ -83,7 +83,7 @@ def _as_text(value: Any) -> str:
     return "default" if value is None else str(value)
 
 
-def _attributes(manifest: Manifest) -> dict[str, Any]:
+def attributes_of(manifest: Manifest) -> dict[str, Any]:
     """Text alone, so that the dataset can be saved in any format that xarray writes."""
     values = {name: [manifest.axes[name], values] for name, values in manifest.values.items()}
     return {

@@ -24,6 +24,7 @@ from jaxevo.sweeps.tiers import Tier, tiers_of
 from jaxevo.sweeps.variables import Variable, variables_of
 
 _MOST_NUMBERS = 10**9
+_ONLY_BY_NAME = ("population", "evaluations")
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Plan:
 
 def _trace_names(trace: Any) -> tuple[str, ...]:
     if trace is None or isinstance(trace, bool):
-        return tuple(name for name in TRACES if trace and name != "population")
+        return tuple(name for name in TRACES if trace and name not in _ONLY_BY_NAME)
     names = trace if isinstance(trace, Sequence) and not isinstance(trace, str) else [trace]
     for name in names:
         look_up("trace", name, TRACES)

@@ -21,7 +21,11 @@ from jaxevo.analysis.plots.canvas import (
 from jaxevo.analysis.summary import summarize
 from jaxevo.errors import UsageError, unknown_name
 
-_TITLES = {"success_rate": "Success rate", "mean_epochs": "Mean epochs, failures at the limit"}
+_TITLES = {
+    "success_rate": "Success rate",
+    "mean_epochs": "Mean epochs, failures at the limit",
+    "mean_evaluations": "Mean evaluations, failures at the limit",
+}
 _MARKERS = "os^Dv<>P"
 _MOST_NUMBERED_CELLS = 60
 
@@ -68,7 +72,7 @@ def heat_map(
     if len(free) < (x is None) + (y is None):
         raise UsageError("A heat map needs two settings that vary.")
     x, y = x or free.pop(0), y or free.pop(0)
-    value = value or ("mean_epochs" if "mean_epochs" in frame else _shown(frame)[0])
+    value = value or _time_column(frame) or _shown(frame)[0]
     if value not in frame:
         raise unknown_name("column", value, map(str, frame.columns))
     parts: Any = list(frame.groupby(free, sort=False)) if free else [((), frame)]
@@ -106,7 +110,9 @@ def heat_map(
                     )
             panel.set(xlabel=x, ylabel=y)
             panel.set_title(caption(free, key), size="medium")
-        bar = figure.colorbar(image, ax=figure.axes, label=_title(value), format="%g")
+        bar = figure.colorbar(
+            image, ax=figure.axes, label=_title(value).replace(", ", ",\n"), format="%g"
+        )
         if isinstance(norm, colors.LogNorm) and finite.max() < 1e4 * finite.min():
             bar.set_ticks(ticker.LogLocator(subs=(1, 2, 5)))
         bar.ax.yaxis.set_minor_formatter(ticker.NullFormatter())
@@ -129,9 +135,13 @@ def _frame(
 
 
 def _shown(frame: pd.DataFrame) -> list[str]:
-    return [column for column in _TITLES if column in frame] or list(frame.filter(regex="^mean_"))[
-        :4
-    ]
+    columns = [column for column in ("success_rate", _time_column(frame)) if column in frame]
+    return columns or list(frame.filter(regex="^mean_"))[:4]
+
+
+def _time_column(frame: pd.DataFrame) -> str:
+    """Only a sweep with a budget has the mean evaluations. Empty if there is no criterion."""
+    return next((name for name in ("mean_evaluations", "mean_epochs") if name in frame), "")
 
 
 def _title(column: str) -> str:
