@@ -4,17 +4,17 @@ import math
 from typing import Any
 
 import numpy as np
-import psutil
 from rich.filesize import decimal
 
 from jaxevo.errors import UsageError
 from jaxevo.sweeps.manifest import Manifest
+from jaxevo.sweeps.memory_limits import free_memory
 
 _USABLE_SHARE = 0.8
 
 
 def host_memory() -> int:
-    return int(_USABLE_SHARE * psutil.virtual_memory().available)
+    return int(_USABLE_SHARE * free_memory())
 
 
 def device_memory(device: Any) -> int:
