@@ -1,6 +1,11 @@
 """Joining the other hosts of a sweep."""
 
+import ipaddress
 import os
+import re
+import socket
+
+import typer
 
 from jaxevo.errors import UsageError
 
@@ -12,10 +17,13 @@ def join(slurm: bool, coordinator: str, hosts: int | None, host_id: int | None) 
         return
     if slurm and "SLURM_STEP_NODELIST" not in os.environ:
         raise UsageError("--slurm works only in a job step: start the command with srun.")
-    if not slurm and not (all(given) and 0 <= (host_id or 0) < (hosts or 0) and ":" in coordinator):
+    if not slurm and not (all(given) and 0 <= (host_id or 0) < (hosts or 0)):
         raise UsageError(
             "Give --coordinator HOST:PORT, --hosts N, and a --host-id from 0 to N - 1."
         )
+    address = re.fullmatch(r".+:(\d{1,5})", coordinator)
+    if coordinator and not (address and 0 < int(address[1]) < 2**16):
+        raise UsageError(f"Give --coordinator HOST:PORT, such as node0:7701, not {coordinator}.")
 
     import jax
 
@@ -26,6 +34,38 @@ def join(slurm: bool, coordinator: str, hosts: int | None, host_id: int | None) 
         hosts,
         host_id,
         cluster_detection_method="slurm" if slurm else "deactivate",
-        # By default the coordinator listens on every interface.
-        coordinator_bind_address=coordinator or None,
+        coordinator_bind_address=None if host_id else listening_address(coordinator),
     )
+
+
+def listening_address(coordinator: str) -> str | None:
+    """Where the first host listens. None leaves it to JAX: its own setting, or every interface.
+
+    The coordinator is not authenticated, so it takes only the named address where that serves.
+    """
+    if not coordinator or "JAX_COORDINATOR_BIND_ADDRESS" in os.environ:
+        return None
+    name = coordinator.rpartition(":")[0].strip("[]")
+    if _is_address(name) or "localhost" in name.lower().split("."):
+        return coordinator
+    try:
+        addresses = {str(found[4][0]) for found in socket.getaddrinfo(name, None)}
+    except (socket.gaierror, UnicodeError) as error:
+        raise UsageError(f"--coordinator names {name}, which is no known host: {error}") from error
+    # Debian and Ubuntu map a host's own name to 127.0.1.1, where no other host reaches it.
+    if any(ipaddress.ip_address(address).is_loopback for address in addresses):
+        typer.echo(
+            f"{name} is a loopback address here, so the coordinator listens on every interface. "
+            "To choose one, set JAX_COORDINATOR_BIND_ADDRESS.",
+            err=True,
+        )
+        return None
+    return coordinator
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
