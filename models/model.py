@@ -11,6 +11,7 @@ import pandas as pd
 
 from jaxevo import __version__
 from jaxevo.checks import real_numbers, whole_number
+from jaxevo.engine.backend import local_devices
 from jaxevo.errors import UsageError
 from jaxevo.models import scores, storage
 from jaxevo.models.data.columns import position
@@ -40,8 +41,10 @@ class Validation(NamedTuple):
     risk: float
 
 
-def provenance(settings: dict[str, Any]) -> dict[str, Any]:
-    return {**settings, "jaxevo": __version__, "jax": jax.__version__, "backend": "cpu"}
+def provenance(settings: dict[str, Any], device: Any = None) -> dict[str, Any]:
+    """What made a model: the settings, the versions, and `device` or else the one in use."""
+    backend = (device or local_devices()[0]).platform
+    return {**settings, "jaxevo": __version__, "jax": jax.__version__, "backend": backend}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

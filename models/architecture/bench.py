@@ -39,7 +39,8 @@ class Bench:
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
     def model(self, network: Network, weights: Any) -> Model:
-        return Model.of(network, weights, self.data, False, self.flat)
+        with in_float64_on_cpu():
+            return Model.of(network, weights, self.data, False, self.flat)
 
 
 @contextmanager

@@ -10,12 +10,13 @@ import numpy as np
 
 from jaxevo.algorithms import ALGORITHMS
 from jaxevo.checks import real_number, real_numbers, whole_number
+from jaxevo.engine.backend import host_device
 from jaxevo.engine.contracts import as_arrays
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core, without_lapack_threads
 from jaxevo.engine.loops import compiled
 from jaxevo.errors import look_up, unknown_name
 from jaxevo.models.data.records import MOST_SAMPLES, Records, paired
-from jaxevo.models.model import Model
+from jaxevo.models.model import Model, provenance
 from jaxevo.models.networks.network import Network
 from jaxevo.models.training import gradients
 from jaxevo.models.training.evolving import EXPLORER, evolve
@@ -106,6 +107,8 @@ def train(
     errors = errors_on_every_core(network, weights, job.windows()).astype(float)
     best = weights[np.argmin(np.nan_to_num(errors, nan=np.inf))]
     model = Model.of(network, best, job.data, series_parallel, flat=np.ndim(y) == 1)
+    if method in ("hybrid", "levenberg-marquardt"):
+        model = replace(model, produced_by=provenance({}, host_device()))
     return Training(weights, errors, history, model)
 
 
