@@ -7,11 +7,13 @@ import numpy as np
 
 from jaxevo.engine import driver
 from jaxevo.engine.contracts import Algorithm
+from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.space import Space
-from jaxevo.optimize.objective import JaxObjective, Objective, violation_of
+from jaxevo.optimize.objective import JaxObjective, Objective, Spent, violation_of
 from jaxevo.optimize.optimizer import Optimizer
 
 _EPOCHS_A_CALL = 5000
+_ask = jax.jit(without_deadlocks(driver.ask))
 
 
 def evolve(
@@ -38,6 +40,8 @@ def evolve_compiled(
     current: driver.Run | np.ndarray = key
     last = -1
     while not isinstance(current, driver.Run) or current.result.epochs_run == last:
+        if not objective.left:
+            raise Spent
         last += _EPOCHS_A_CALL
         current = driver.run(
             task.algorithm, task.problem, current, epochs=last, budget=objective.budget
@@ -47,4 +51,4 @@ def evolve_compiled(
     if result.best_score > -np.inf:
         objective.offer(result.best_x, objective.sign * result.best_value, result.violation or 0)
     if objective.left:
-        objective(np.asarray(jax.jit(driver.ask)(task, current)[0]))
+        objective(np.asarray(_ask(task, current)[0]))

@@ -4,17 +4,22 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import jax
+import numpy as np
 from scipy.optimize import OptimizeResult
 
 from jaxevo.checks import flag, real_number, whole_number
+from jaxevo.engine.cores import in_float64_on_cpu
+from jaxevo.engine.threads import interruptible
 from jaxevo.engine.threefry import seed_key
 from jaxevo.errors import UsageError
 from jaxevo.optimize.evolving import evolve, evolve_compiled
 from jaxevo.optimize.objective import JaxObjective, Objective, PythonObjective
-from jaxevo.optimize.optimizer import on_host
 from jaxevo.optimize.portfolio import Portfolio
-from jaxevo.problems.conditions import flattened, inequalities
-from jaxevo.problems.functions import from_function
+from jaxevo.optimize.precision import in_best_precision
+from jaxevo.problems.conditions import inequalities
+from jaxevo.problems.functions import from_function, own_arguments
+from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.spaces import user_space
 from jaxevo.sweeps.builders import make_algorithm
 
@@ -31,13 +36,15 @@ def minimize(
     algorithm: Any = None,
     constraints: Any = None,
     target: float | None = None,
-    args: tuple[Any, ...] = (),
+    args: Any = (),
     dim: int | None = None,
     maximize: bool = False,
     jit: bool = True,
     **settings: Any,
 ) -> OptimizeResult:
     """The global minimum of `fun`, as far as `budget` evaluations find it.
+
+    It computes in float64, unless `x0` is a NumPy array of float32 or `fun` needs float32.
 
     Args:
         fun: Takes one solution and returns a number. NaN counts as the worst value.
@@ -49,7 +56,7 @@ def minimize(
         algorithm: A name or an `Algorithm`, in place of the default portfolio.
         constraints: A function, or several, that must be at most 0; or SciPy's inequalities.
         target: A value at which to stop early.
-        args: Further arguments of `fun`.
+        args: Further arguments of `fun`: a tuple of them, or else the only one.
         dim: The number of coordinates, where neither `x0` nor `bounds` shows it.
         maximize: Whether to look for the maximum instead.
         jit: False for a plain Python function, which then gets float64 NumPy arrays.
@@ -67,10 +74,11 @@ def minimize(
     """
     if not callable(fun) or callable(bounds):
         raise UsageError("minimize takes a function and fixed bounds. For anything else use sweep.")
+    args = args if isinstance(args, tuple) else (args,)
     function = (lambda x: fun(x, *args)) if args else fun
     start, restore = flattened(x0)
     key, target = seed_key(seed), None if target is None else real_number("target", target)
-    with on_host():
+    with in_float64_on_cpu():
         space = user_space(dim, start, bounds, flag("maximize", maximize))
     default = min(_BUDGET_A_COORDINATE * space.x0.size, _LARGEST_DEFAULT_BUDGET)
     budget = whole_number("budget", default if budget is None else budget)
@@ -82,26 +90,34 @@ def minimize(
         )
     method = None if algorithm is None else make_algorithm(algorithm, settings)
 
+    def search(objective: Objective) -> None:
+        with objective.stage(budget):
+            if method is None:
+                Portfolio(objective, int(seed)).search()
+            elif isinstance(objective, JaxObjective):
+                evolve_compiled(objective, method, key, target)
+            else:
+                evolve(objective, method, space, key)
+
     objective: Objective
     if flag("jit", jit):
-        problem = from_function(function, dim, x0, bounds, maximize, constraints)
+        problem, x64 = in_best_precision(
+            lambda: from_function(function, dim, x0, bounds, maximize, constraints),
+            x0,
+            is_noisy="key" in own_arguments(function),
+        )
         if problem.time_varying:
             raise UsageError(
                 "An objective that changes with time has no one minimum. Use sweep, or args=."
             )
-        objective = JaxObjective(problem, key, budget, target)
+        with jax.enable_x64(x64):
+            objective = JaxObjective(problem, key, budget, target)
+            interruptible(lambda: search(objective), objective.stop)
     else:
         objective = PythonObjective(
             function, inequalities(constraints), restore, space, budget, target
         )
-
-    with objective.stage(budget):
-        if method is None:
-            Portfolio(objective, int(seed)).search()
-        elif isinstance(objective, JaxObjective):
-            evolve_compiled(objective, method, key, target)
-        else:
-            evolve(objective, method, space, key)
+        search(objective)
 
     success, message = _verdict(objective, target)
     return OptimizeResult(
@@ -111,7 +127,7 @@ def minimize(
         njev=objective.gradients,
         maxcv=objective.best_violation,
         success=success,
-        message=message,
+        message=message + _precision_note(objective),
     )
 
 
@@ -127,4 +143,13 @@ def _verdict(objective: Objective, target: float | None) -> tuple[bool, str]:
         "The target is reached."
         if objective.reached_target
         else "The budget is spent short of the target.",
+    )
+
+
+def _precision_note(objective: Objective) -> str:
+    if objective.resolution < np.finfo(np.float32).eps or objective.best_loss == math.inf:
+        return ""
+    return (
+        " The objective computes in float32, which cannot tell values apart that differ from this "
+        f"one by less than about {objective.resolution * abs(objective.best_loss):.1g}."
     )

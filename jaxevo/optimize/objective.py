@@ -12,10 +12,12 @@ from jax import Array, lax
 from jax import numpy as jnp
 
 from jaxevo.engine.contracts import Problem, as_arrays
+from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.space import Space
 from jaxevo.engine.threefry import split
 from jaxevo.errors import UsageError
-from jaxevo.problems.conditions import Restore
+from jaxevo.problems.conditions import constraint_values
+from jaxevo.problems.pytrees import Restore
 
 _BUFFER_NUMBERS, _BUFFER_ROWS = 2**14, 64
 
@@ -41,6 +43,11 @@ class Objective:
         self.best_loss = self.best_violation = math.inf
         self._target = None if target is None else self.sign * target
         self._limit = budget
+        self._is_stopped = False
+
+    def stop(self) -> None:
+        """Ends the search, from any thread."""
+        self._is_stopped = True
 
     @property
     def reached_target(self) -> bool:
@@ -51,7 +58,7 @@ class Objective:
     @property
     def left(self) -> int:
         """The evaluations that the current stage may still make."""
-        return 0 if self.reached_target else self._limit - self.count
+        return 0 if self.reached_target or self._is_stopped else self._limit - self.count
 
     @contextmanager
     def stage(self, evaluations: float) -> Iterator[None]:
@@ -136,9 +143,8 @@ class PythonObjective(Objective):
             if value.dtype == np.float32:
                 self.resolution = float(np.finfo(np.float32).eps)
             values[i] = value.item()
-            rows.append(
-                [v for c in self._constraints for v in np.ravel(c(self._restore(point.copy())))]
-            )
+            results = (c(self._restore(point.copy())) for c in self._constraints)
+            rows.append([v for result in results for v in constraint_values(result, point).ravel()])
         return values, np.array(rows, float)
 
 
@@ -195,6 +201,7 @@ def _value(x: Array, problem: Problem, number: Array, key: Array) -> Array:
 
 
 @jax.jit
+@without_deadlocks
 def _table(problem: Problem, points: Array, span: Array, key: Array) -> Array:
     """A row of value and constraints for the first `span[0]` points; the rest are not evaluated."""
 
@@ -213,6 +220,7 @@ def _table(problem: Problem, points: Array, span: Array, key: Array) -> Array:
 
 
 @jax.jit
+@without_deadlocks
 def _value_and_gradient(problem: Problem, x: Array, number: Array, key: Array) -> Array:
     value, gradient = jax.value_and_grad(_value)(x, problem, number, key)
     return jnp.concatenate([value[None], gradient])

@@ -1,7 +1,7 @@
 """Ask and tell with NumPy arrays."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -12,12 +12,15 @@ from jax import numpy as jnp
 from jaxevo.checks import LARGEST_COUNT, flag
 from jaxevo.engine import driver
 from jaxevo.engine.contracts import Algorithm, Problem
+from jaxevo.engine.cores import in_float64_on_cpu
 from jaxevo.engine.driver import Run, Task
+from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.space import Space, static
+from jaxevo.engine.threads import interruptible
 from jaxevo.engine.threefry import seed_key
 from jaxevo.errors import UsageError
-from jaxevo.problems.conditions import flattened
+from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.spaces import user_space
 from jaxevo.sweeps.builders import make_algorithm
 
@@ -32,17 +35,11 @@ class _Elsewhere(Problem):
         return Evaluation(zeros, violation=zeros if self.constrained else None)
 
 
-@contextmanager
-def on_host() -> Iterator[None]:
-    """One small run is fastest on the CPU, and users' values come as float64."""
-    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-        yield
-
-
 class Optimizer:
     """Any algorithm, for evaluations that happen outside Python.
 
     The same settings, seed and values give the same points, so a log of values restores a search.
+    So does a pickle of the optimizer.
 
     Args:
         algorithm: A name or an `Algorithm`.
@@ -75,7 +72,7 @@ class Optimizer:
         **settings: Any,
     ) -> None:
         start, self.restore = flattened(x0)
-        with on_host():
+        with in_float64_on_cpu():
             space = user_space(dim, start, bounds, flag("maximize", maximize))
         self._begin(
             make_algorithm(algorithm, settings),
@@ -95,12 +92,30 @@ class Optimizer:
     def _begin(
         self, algorithm: Algorithm, space: Space, constrained: bool, key: np.ndarray
     ) -> None:
-        self._constrained = constrained
-        with on_host():
-            self._task = jax.device_put(
-                Task.of(algorithm, _Elsewhere(space, None, constrained), LARGEST_COUNT)
-            )
-            self._x, self._count, self.run = _first(self._task, key)
+        self._algorithm, self._space, self._constrained = algorithm, space, constrained
+        self._task = self._new_task()
+        self._advance(_first, key)
+
+    def _new_task(self) -> Task:
+        # One small run is fastest on the CPU, and users' values come as float64.
+        with in_float64_on_cpu():
+            problem = _Elsewhere(self._space, None, self._constrained)
+            return jax.device_put(Task.of(self._algorithm, problem, LARGEST_COUNT))
+
+    def _advance(self, program: Callable[..., Any], *arguments: Any) -> None:
+        call = partial(program, self._task, *arguments)
+        with in_float64_on_cpu():
+            # Only a user's operator can take for ever.
+            self._x, self._count, self.run = interruptible(call) if self._task.stages else call()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # JAX would load its own arrays in float32, and cannot pickle a trace.
+        arrays = jax.device_get({name: vars(self)[name] for name in ("_x", "_count", "run")})
+        return vars(self) | arrays | {"_task": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._task = self._new_task()
 
     def ask(self) -> np.ndarray:
         """The points to evaluate, a row each. They stay the same until `tell`."""
@@ -120,8 +135,7 @@ class Optimizer:
                 "violations", np.maximum(rows, 0).reshape(len(rows), -1).sum(axis=1)
             )
         evaluation = Evaluation(self._padded("values", values), violation=violations)
-        with on_host():
-            self._x, self._count, self.run = _next(self._task, self.run, evaluation)
+        self._advance(_next, self.run, evaluation)
 
     def _padded(self, name: str, numbers: Any) -> np.ndarray:
         count, numbers = int(self._count), np.atleast_1d(np.asarray(numbers, float))
@@ -151,10 +165,12 @@ def _ask(task: Task, run: Run) -> tuple[Array, Array, Run]:
 
 
 @jax.jit
+@without_deadlocks
 def _first(task: Task, key: Array) -> tuple[Array, Array, Run]:
     return _ask(task, driver.start(task, key, key))
 
 
 @jax.jit
+@without_deadlocks
 def _next(task: Task, run: Run, evaluation: Evaluation) -> tuple[Array, Array, Run]:
     return _ask(task, driver.tell(task, run, evaluation))

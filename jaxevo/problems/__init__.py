@@ -4,10 +4,10 @@ from typing import Any
 
 from jaxevo.engine.contracts import Problem
 from jaxevo.errors import look_up
-from jaxevo.problems.conditions import flattened
 from jaxevo.problems.functions import from_function
 from jaxevo.problems.landscape import Landscape
 from jaxevo.problems.moving import MOVING
+from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.static import STATIC
 from jaxevo.problems.tradeoffs import TRADEOFFS, Suite
 

@@ -1,4 +1,4 @@
-"""What surrounds an objective: constraints, moving bounds, and solutions that are pytrees."""
+"""What surrounds an objective: constraints, moving bounds and a known optimum."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -16,10 +16,10 @@ from jaxevo.engine.schedules import PROBE_EPOCHS
 from jaxevo.engine.space import Box, Space, static
 from jaxevo.engine.tracing import Traced, traced
 from jaxevo.errors import UsageError
+from jaxevo.problems.pytrees import Restore
 from jaxevo.tags import stored_as
 
 _PROBE_STEPS = np.array([0, 1, 3, 10, 20, 25, 25, 50])
-Restore = Callable[[Any], Any]
 
 
 @stored_as("Constraint", "function time_varying")
@@ -83,14 +83,12 @@ def _inequality(given: Any) -> Callable[..., Any]:
     if callable(given):
         return given
     if isinstance(given, Mapping) and given.get("type") == "ineq":
-        return lambda x: -_numpy_for(x).asarray(given["fun"](x, *given.get("args", ())))
+        return lambda x: -constraint_values(given["fun"](x, *given.get("args", ())), x)
     if hasattr(given, "lb") and not np.any(np.equal(given.lb, given.ub)):
 
         def excess(x: Any) -> Any:
             numpy = _numpy_for(x)
-            value = numpy.atleast_1d(
-                numpy.asarray(given.A @ x if hasattr(given, "A") else given.fun(x))
-            )
+            value = numpy.atleast_1d(constraint_values(_bounded(given, x), x))
             return numpy.maximum(np.asarray(given.lb) - value, value - np.asarray(given.ub))
 
         return excess
@@ -100,15 +98,38 @@ def _inequality(given: Any) -> Callable[..., Any]:
     )
 
 
+def _bounded(constraint: Any, x: Any) -> Any:
+    """What one of SciPy's classes of constraint keeps between its limits."""
+    if hasattr(constraint, "A"):
+        return (constraint.A.toarray() if hasattr(constraint.A, "toarray") else constraint.A) @ x
+    return constraint.fun(x) if hasattr(constraint, "fun") else x
+
+
+def constraint_values(result: Any, x: Any) -> Any:
+    """What a constraint returned for `x`, as an array of real numbers."""
+    numpy = _numpy_for(x)
+    for part in result if isinstance(result, list | tuple) else [result]:
+        dtype = part.dtype if hasattr(part, "dtype") else np.asarray(part).dtype
+        if dtype == np.bool_:
+            raise UsageError(
+                "A constraint must return a number that shows how far it is broken, not True or "
+                "False. Write a >= b as the function b - a, which must be at most 0."
+            )
+        if not (jnp.issubdtype(dtype, jnp.floating) or jnp.issubdtype(dtype, jnp.integer)):
+            raise UsageError(f"A constraint must return real numbers, not {result!r}.")
+    return numpy.asarray(result)
+
+
 def _numpy_for(x: Any) -> Any:
-    return np if isinstance(x, np.ndarray) else jnp
+    return jnp if any(isinstance(leaf, Array) for leaf in jax.tree.leaves(x)) else np
 
 
 def _constraint(function: Callable[..., Any], space: Space, restore: Restore) -> Constraint:
     time = time_keyword(function)
 
     def constraint(x: Array, epoch: Array) -> Array:
-        return function(restore(x), **({time: jnp.asarray(epoch, float_dtype())} if time else {}))
+        moment = {time: jnp.asarray(epoch, float_dtype())} if time else {}
+        return constraint_values(function(restore(x), **moment), x)
 
     return Constraint(
         traced(constraint, "constraint", probe_points(space), np.int32(1), origin=function),
@@ -125,31 +146,6 @@ def time_keyword(function: Callable[..., Any]) -> str | None:
     return next(
         (p.name for p in parameters if p.name in ("t", "epoch") and p.default is p.empty), None
     )
-
-
-def flattened(x0: Any) -> tuple[Any, Restore]:
-    """`x0` as a vector, and the function that gives a vector the structure of `x0` again.
-
-    >>> start, restore = flattened({"slope": 2.0, "weights": np.eye(2)})
-    >>> start.shape, restore(start)["weights"].shape
-    ((5,), (2, 2))
-    """
-    is_list = isinstance(x0, list | tuple) and all(
-        np.isscalar(v) or getattr(v, "ndim", 1) == 0 for v in x0
-    )
-    if x0 is None or is_list or (jax.tree_util.all_leaves([x0]) and np.ndim(x0) < 2):
-        return x0, lambda x: x
-    leaves, structure = jax.tree.flatten(x0)
-    arrays = [np.asarray(real_numbers("x0", leaf)) for leaf in leaves]
-    ends = np.cumsum([array.size for array in arrays])
-
-    def restore(x: Any) -> Any:
-        parts = (
-            x[end - a.size : end].reshape(a.shape) for a, end in zip(arrays, ends, strict=True)
-        )
-        return jax.tree.unflatten(structure, parts)
-
-    return np.concatenate([np.zeros(0), *(array.ravel() for array in arrays)]), restore
 
 
 def probe_points(space: Space) -> np.ndarray:

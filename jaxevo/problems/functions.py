@@ -19,7 +19,8 @@ from jaxevo.engine.space import static
 from jaxevo.engine.threefry import split
 from jaxevo.engine.tracing import NotTraceable, Traced, retraced, traced
 from jaxevo.errors import UsageError
-from jaxevo.problems.conditions import conditions, flattened, probe_points, time_keyword
+from jaxevo.problems.conditions import conditions, probe_points, time_keyword
+from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.spaces import first_bounds, user_space
 from jaxevo.tags import stored_as
 

@@ -11,6 +11,7 @@ from jaxevo.errors import UsageError
 
 LARGEST_DIMENSION = 10_000_000
 _STEP_SHARE_OF_START = 0.05
+_FEWEST_VALUES = 16
 
 
 def dimension(dim: Any, x0: Any, bounds: Any, region: Any) -> int | None:
@@ -72,10 +73,15 @@ def user_space(dim: Any, x0: Any, bounds: Any, maximize: Any, region: Any = None
     if x0 is not None and region is not None:
         raise UsageError("Give x0 (one start) or region (random starts), not both.")
     size = dimension(dim, x0, bounds, region)
+    if size is None and hasattr(bounds, "lb"):
+        # SciPy's Bounds of one coordinate, which otherwise apply to all.
+        size = 1
     if size is None:
         raise UsageError("Give dim=, or x0 or bounds with an entry for each coordinate.")
     if x0 is not None and np.asarray(x0).dtype == bool:
         return Space(np.broadcast_to(x0, size), maximize=maximize)
+    if bounds is not None:
+        _check_resolved(bounds)
     box, starts = as_box(bounds, size), None
     if x0 is None:
         starts = as_box(bounds if region is None else region, size)
@@ -93,6 +99,19 @@ def user_space(dim: Any, x0: Any, bounds: Any, maximize: Any, region: Any = None
     )
     step = np.where(is_closed, STEP_SHARE * _span(box, size), open_step)
     return Space(start, starts, box, step, maximize, domain=box if is_closed.all() else starts)
+
+
+def _check_resolved(bounds: Any) -> None:
+    low, high = np.atleast_2d(_limits(bounds)).T
+    dtype = np.dtype(float_dtype())
+    spacing = np.finfo(dtype).eps * np.minimum(np.abs(low), np.abs(high))
+    if (coarse := np.flatnonzero((low < high) & (high - low < _FEWEST_VALUES * spacing))).size:
+        i = coarse[0]
+        remedy = " Or compute in float64 (JAX_ENABLE_X64=1)." if dtype == np.float32 else ""
+        raise UsageError(
+            f"{dtype} has too few numbers between the bounds {low[i]} and {high[i]} of coordinate "
+            f"{i}. Search its offset from the lower bound, or make both equal to fix it.{remedy}"
+        )
 
 
 def _span(box: Box | None, size: int) -> np.ndarray:
