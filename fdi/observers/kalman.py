@@ -1,9 +1,7 @@
 """The extended Kalman filter, and the observer that is blind to unknown inputs."""
 
-from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 from jax import numpy as jnp
@@ -12,6 +10,7 @@ from jaxevo.checks import real_number
 from jaxevo.engine.linear import product
 from jaxevo.errors import UsageError
 from jaxevo.fdi.observers import feasibility
+from jaxevo.fdi.observers.derivatives import with_jacobian
 from jaxevo.fdi.observers.observer import Observer, first_estimate, known
 from jaxevo.fdi.observers.system import System, as_system, covariance, matrix
 
@@ -50,12 +49,12 @@ class EKF(_WithCovariance):
         return y - self.system.measure(state[0])
 
     def update(self, state: Any, u: Array, y: Array, values: Array) -> tuple[Any, dict[str, Array]]:
-        (x, prior), (expected, c) = state, _with_jacobian(self.system.measure, state[0])
+        (x, prior), (expected, c) = state, with_jacobian(self.system.measure, state[0])
         error = known(y - expected, y)
         q, r = self._noises(error, values)
         gain, posterior = _corrected(prior, c, r, y)
         x = x + product(gain, error)
-        ahead, a = _with_jacobian(lambda x: self.system.step(x, u), x)
+        ahead, a = with_jacobian(lambda x: self.system.step(x, u), x)
         details = {"estimate": x, "residual": y - expected, "prior": prior}
         return (ahead, _carried(a, posterior) + q), details
 
@@ -86,7 +85,7 @@ class EUIO(_WithCovariance):
         q, r = self._noises(error := known(residual, y), values)
         prior = state[2] + state[3][0] * _carried(self.h, r)
         gain, posterior = _corrected(prior, self.c, r, y)
-        ahead, a = _with_jacobian(lambda x: self.system.step(x, u), x)
+        ahead, a = with_jacobian(lambda x: self.system.step(x, u), x)
         blind = _identity(prior) - product(self.h, self.c)
         carried = _carried(own := product(blind, a), posterior)
         feedback = product(own, product(gain, error))
@@ -158,11 +157,6 @@ def _checked(
         raise UsageError("r must be positive, or the gain would divide by zero.")
     q, p0 = covariance("q", q, system.states), covariance("p0", p0, system.states)
     return q, r, p0, real_number("q_growth", growths[0], 0), real_number("r_growth", growths[1], 0)
-
-
-def _with_jacobian(function: Callable[[Array], Array], x: Array) -> tuple[Array, Array]:
-    value, along = jax.linearize(function, x)
-    return value, jax.vmap(along, out_axes=1)(_identity(x))
 
 
 def _corrected(prior: Array, c: Array, r: Array, y: Array) -> tuple[Array, Array]:
