@@ -12,6 +12,7 @@ from jax import numpy as jnp
 from jaxevo.algorithms.genetic import gp
 from jaxevo.checks import whole_number
 from jaxevo.engine import driver
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.cores import on_every_core
 from jaxevo.engine.loops import compiled
 from jaxevo.errors import UsageError, look_up
@@ -158,7 +159,7 @@ def _evolved(
             keys = random.integers(2**32, size=(_ISLANDS, 2), dtype=np.uint32)
             found = on_every_core(island, zip(parts, seeds, keys, [epochs] * _ISLANDS, strict=True))
             x = np.concatenate([best[:1], *found])[:pop_size]
-            values = np.mean(list(on_every_core(functools.partial(_values, x), parts)), axis=0)
+            values = np.mean(list(on_every_core(lambda part, x=x: _values(part, x), parts)), axis=0)
             best = x[np.argsort(values)]
             seeds = np.stack(
                 [np.resize(best[: -(-pop_size // _ISLANDS)], seeds.shape[1:])] * _ISLANDS
@@ -168,8 +169,8 @@ def _evolved(
     return observer.replace(trees=Trees(grammar, best[0]))
 
 
-@compiled()
-def _values(x: Array, problem: DesignProblem) -> Array:
+@functools.partial(JitAfresh, jit=compiled())
+def _values(problem: DesignProblem, x: Array) -> Array:
     return problem.evaluate(x, jnp.int32(0), jnp.zeros(2, np.uint32)).values
 
 

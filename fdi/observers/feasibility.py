@@ -1,12 +1,17 @@
 """Why an observer cannot work."""
 
+import functools
+
 import jax
 import numpy as np
 from jax import Array
 
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.cores import in_float64_on_cpu
 from jaxevo.engine.loops import compiled
+from jaxevo.engine.threads import interruptible
 from jaxevo.errors import UsageError
+from jaxevo.fdi.observers.derivatives import with_jacobian
 from jaxevo.fdi.observers.system import System
 
 _POINTS, _UNSEEN = 24, 1e-10
@@ -61,11 +66,9 @@ def _probed(system: System, start: np.ndarray) -> list[np.ndarray]:
     """States around `start`, their outputs, and the Jacobians A and C there."""
     random, sizes = np.random.default_rng(0), np.geomspace(0.01, 100, _POINTS)[:, None]
     x = start + sizes * random.uniform(0, 1, (_POINTS, system.states))
+    u = random.uniform(0, 1, (_POINTS, system.inputs))
     with in_float64_on_cpu():
-        found = [
-            x,
-            *jax.device_get(_linearised(system, x, random.uniform(0, 1, (_POINTS, system.inputs)))),
-        ]
+        found = [x, *jax.device_get(interruptible(lambda: _linearised(system, x, u)))]
     is_finite = np.all([np.isfinite(a).reshape(_POINTS, -1).all(axis=1) for a in found], axis=0)
     if not is_finite.any():
         raise UsageError(
@@ -74,9 +77,10 @@ def _probed(system: System, start: np.ndarray) -> list[np.ndarray]:
     return [array[is_finite] for array in found]
 
 
-@compiled()
+@functools.partial(JitAfresh, jit=compiled())
 def _linearised(system: System, x: Array, u: Array) -> tuple[Array, ...]:
     def one(x: Array, u: Array) -> tuple[Array, ...]:
-        return system.measure(x), jax.jacfwd(system.step)(x, u), jax.jacfwd(system.measure)(x)
+        y, c = with_jacobian(system.measure, x)
+        return y, with_jacobian(lambda x: system.step(x, u), x)[1], c
 
     return jax.vmap(one)(x, u)

@@ -1,5 +1,6 @@
 """What all observers share, and running them along records."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +11,16 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.checks import real_numbers
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core
 from jaxevo.engine.kernels import in_one_kernel
 from jaxevo.engine.lanes import map_last
 from jaxevo.engine.loops import compiled, scan
+from jaxevo.engine.retracing import ignoring_earlier_traces
+from jaxevo.engine.rewriting import all_steps
+from jaxevo.engine.threads import interruptible
+from jaxevo.engine.tracing import Snapshot
 from jaxevo.errors import UsageError
 from jaxevo.fdi.observers.system import System
 from jaxevo.trees import Grammar
@@ -101,18 +107,33 @@ class Observer(struct.PyTreeNode):
 
     def begin_one(self) -> Any:
         """The state from which `follow` starts."""
-        return jax.tree.map(lambda leaf: np.asarray(leaf, float)[..., None], self.begin(self.start))
+        state = self.begin(self.start)
+        return Snapshot(), jax.tree.map(lambda leaf: np.asarray(leaf, float)[..., None], state)
 
     def follow(self, state: Any, u: np.ndarray, y: np.ndarray) -> tuple[Any, np.ndarray]:
         """The next state and the residuals, for the next rows of one record."""
+        # A stream keeps the equations that it began with, as tracing costs more than a row does.
+        snapshot, state = state
         parts, done = [], 0
         with in_float64_on_cpu():
+            _, followed = snapshot.once(id(self), lambda: (self, _followed.bind(self)))
             while done < len(u):
                 # A few lengths serve for all, so that few are compiled.
                 rows = slice(done, done := done + min(16 ** int(np.log2(len(u) - done) // 4), 4096))
-                state, (own,) = _followed(self, state, u[rows, :, None], y[rows, :, None])
+                call = functools.partial(followed, state, u[rows, :, None], y[rows, :, None])
+                state, (own,) = interruptible(call) if self._may_not_end else call()
                 parts.append(np.asarray(own)[:, :, 0])
-        return state, np.concatenate(parts)
+        return (snapshot, state), np.concatenate(parts)
+
+    @functools.cached_property
+    def _may_not_end(self) -> bool:
+        """Whether a step holds a `while_loop`. A thread for each row would triple its cost."""
+        u, y = np.zeros(self.system.inputs), np.zeros(self.system.outputs)
+        values = np.zeros(0 if self.trees is None else self.trees.grammar.trees)
+        with ignoring_earlier_traces():
+            state = self.begin(self.start)
+            traced = jax.make_jaxpr(lambda *a: self.update(*a))(state, u, y, values)
+        return any(step.primitive.name == "while" for step in all_steps(traced.jaxpr))
 
     def fingerprint(self) -> np.ndarray:
         """Its residuals on made-up signals, by which a stored detector knows it again."""
@@ -157,10 +178,8 @@ class Observer(struct.PyTreeNode):
 
         arrays = in_runs(u, 2), in_runs(y, 2), in_runs(x0, 1)
         with jax.enable_x64(dtype is float):
-            observer = jax.device_put(self)
-            return _in_tiles(
-                lambda *own: _recorded(names, width, observer, *own), arrays, batch, width
-            )
+            recorded = _recorder(names, width).bind(self, tuple(a.shape[1:] for a in arrays))
+            return _in_tiles(recorded, arrays, batch, width)
 
 
 def _in_tiles(
@@ -184,14 +203,21 @@ def _in_tiles(
     ]
 
 
-@compiled(0, 1)
+@functools.cache
+def _recorder(names: tuple[str, ...], width: int) -> JitAfresh:
+    def recorded(observer: Observer, *arrays: Array) -> Any:
+        return _recorded(names, width, observer, *arrays)
+
+    return JitAfresh(recorded, compiled())
+
+
 def _recorded(names: tuple[str, ...], width: int, observer: Observer, *arrays: Array) -> Any:
     u, y, x0 = (jnp.moveaxis(array, 0, -1) for array in arrays)
     state = map_last(observer.begin, [jnp.broadcast_to(x0, (len(x0), width))])
     return _along(names, observer, state, u, y)[1]
 
 
-@compiled()
+@functools.partial(JitAfresh, jit=compiled())
 def _followed(observer: Observer, state: Any, u: Array, y: Array) -> Any:
     return _along(["residual"], observer, state, u, y)
 

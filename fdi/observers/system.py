@@ -10,10 +10,15 @@ import numpy as np
 from flax import struct
 from jax import Array
 from jax import numpy as jnp
+from jax.tree_util import Partial
 
 from jaxevo.checks import real_numbers, whole_number
 from jaxevo.engine.linear import product
+from jaxevo.engine.retracing import ignoring_earlier_traces
+from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import static
+from jaxevo.engine.tracing import NotTraceable, Traced, traced
+from jaxevo.engine.user_code import holds_user_code
 from jaxevo.errors import UsageError
 from jaxevo.models.plants import Plant
 from jaxevo.models.plants.faults import parameter_names
@@ -30,7 +35,7 @@ class System(struct.PyTreeNode):
     """
 
     parameters: dict[str, Any]
-    functions: tuple[Callable[..., Array], Callable[..., Array]] = static()
+    functions: tuple[Callable[..., Array], ...]
     states: int = static()
     inputs: int = static()
     outputs: int = static()
@@ -47,10 +52,12 @@ class System(struct.PyTreeNode):
         """From two JAX functions."""
         states = whole_number("states", states, 1, MOST_STATES)
         own = {name: real_numbers(name, value) for name, value in parameters.items()}
-        system = cls(own, (step, measure), states, whole_number("inputs", inputs, 0), 0)
+        functions = _Equation(step), _Equation(measure)
+        system = cls(own, functions, states, whole_number("inputs", inputs, 0), 0)
         x, u = np.zeros(states, np.float32), np.zeros(inputs, np.float32)
         try:
-            after, y = jax.eval_shape(lambda x, u: (system.step(x, u), system.measure(x)), x, u)
+            with ignoring_earlier_traces():
+                after, y = jax.eval_shape(lambda x, u: (system.step(x, u), system.measure(x)), x, u)
         except (TypeError, ValueError, jax.errors.JAXTypeError) as error:
             raise UsageError(
                 f"step(x, u) and measure(x) must be JAX functions of {states} states and {inputs} "
@@ -58,7 +65,10 @@ class System(struct.PyTreeNode):
             ) from error
         if after.shape != x.shape:
             raise UsageError(f"step gave {after.size} numbers for {states} states.")
-        return system.replace(outputs=y.size)
+        if not holds_user_code(functions):
+            return system.replace(outputs=y.size, functions=tuple(map(Partial, functions)))
+        traces = _Traces.of(functions[0], (x, u), own), _Traces.of(functions[1], (x,), own)
+        return system.replace(outputs=y.size, functions=traces)
 
     @classmethod
     def linear(cls, a: Any, b: Any, c: Any) -> Self:
@@ -77,17 +87,57 @@ class System(struct.PyTreeNode):
         return cls.of(*methods, first.shape[0], len(plant.inputs), **parameters)
 
     def step(self, x: Array, u: Array) -> Array:
-        return self._call(self.functions[0], x, u)
+        return self.functions[0](x, (u,), self.parameters)
 
     def measure(self, x: Array) -> Array:
-        return self._call(self.functions[1], x)
+        return self.functions[1](x, (), self.parameters)
 
-    def _call(self, function: Callable[..., Array], x: Array, *others: Array) -> Array:
-        taken = inspect.signature(function).parameters
-        takes_all = any(own.kind == own.VAR_KEYWORD for own in taken.values())
-        own = {name: v for name, v in self.parameters.items() if takes_all or name in taken}
+
+@dataclass(frozen=True)
+class _Equation:
+    """`step` or `measure`, which is passed those of the parameters that it takes."""
+
+    function: Callable[..., Array]
+
+    def __call__(self, x: Array, others: tuple[Array, ...], parameters: dict[str, Any]) -> Array:
+        declared = inspect.signature(self.function).parameters
+        takes_all = any(p.kind == p.VAR_KEYWORD for p in declared.values())
+        taken = {name: v for name, v in parameters.items() if takes_all or name in declared}
         with jax.default_matmul_precision("highest"):
-            return jnp.ravel(jnp.asarray(function(x, *others, **own), x.dtype))
+            return jnp.ravel(jnp.asarray(self.function(x, *others, **taken), x.dtype))
+
+
+class _Traces(struct.PyTreeNode):
+    """A user's equation, traced in each precision, since the data decide which is used."""
+
+    by_precision: dict[str, Traced]
+
+    @classmethod
+    def of(cls, equation: _Equation, vectors: tuple[Any, ...], parameters: dict[str, Any]) -> Self:
+        x, *others = (vector.astype(float) for vector in vectors)
+        arguments = (x[None], tuple(others), parameters)
+        traces, errors = {}, []
+        for x64 in (False, True):
+            with jax.enable_x64(x64):
+                try:
+                    trace = traced(equation, "equation", *arguments, origin=equation.function)
+                    traces[float_dtype().name] = trace
+                except NotTraceable as error:
+                    # A function that fixes its own dtypes may work in only one of the two.
+                    errors.append(error)
+        if not traces:
+            raise errors[0]
+        return cls(traces)
+
+    def retraced(self) -> Self:
+        trace = self.by_precision.get(float_dtype().name) or next(iter(self.by_precision.values()))
+        return self.replace(by_precision={float_dtype().name: trace.retraced()})
+
+    def __call__(self, x: Array, others: tuple[Array, ...], parameters: dict[str, Any]) -> Array:
+        trace = self.by_precision.get(float_dtype().name)
+        if trace is None:
+            (trace,) = self.retraced().by_precision.values()
+        return trace(x, others, parameters).astype(x.dtype)
 
 
 def as_system(given: Any) -> System:

@@ -1,5 +1,6 @@
 """Simulated runs on which observers are designed and compared."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -7,7 +8,9 @@ import numpy as np
 from jax import Array
 
 from jaxevo.checks import real_number, real_numbers, whole_number
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.loops import compiled
+from jaxevo.engine.threads import interruptible
 from jaxevo.errors import UsageError, look_up
 from jaxevo.fdi.observers.observer import Observer, first_estimate, signals
 from jaxevo.fdi.observers.system import System, as_system
@@ -79,7 +82,7 @@ def trials(
         own *= 1 + real_number("perturbation", share, 0, 1) * random.uniform(-1, 1, own.shape)
     starts = np.tile(first_estimate(system, x0), (runs, 1))
     with jax.enable_x64(True):
-        x, y = jax.device_get(_simulated(system.replace(parameters=varied), starts, u, pushes))
+        x, y = jax.device_get(interruptible(lambda: _simulated(system, varied, starts, u, pushes)))
     if not np.isfinite(x).all():
         raise UsageError("The simulated system overflows. Check it, or perturb it less.")
     low, high = (
@@ -89,12 +92,16 @@ def trials(
     return Trials(u, x, y, random.uniform(low, high, starts.shape))
 
 
-@compiled()
-def _simulated(systems: System, starts: Array, u: Array, pushes: Array) -> tuple[Array, Array]:
-    def one(system: System, start: Array) -> Any:
+@functools.partial(JitAfresh, jit=compiled())
+def _simulated(
+    nominal: System, varied: dict[str, Array], starts: Array, u: Array, pushes: Array
+) -> tuple[Array, Array]:
+    def one(parameters: dict[str, Array], start: Array) -> Any:
+        system = nominal.replace(parameters=parameters)
+
         def step(x: Array, sample: tuple[Array, Array]) -> Any:
             return system.step(x, sample[0]) + sample[1], (x, system.measure(x))
 
         return jax.lax.scan(step, start, (u, pushes))[1]
 
-    return jax.vmap(one)(systems, starts)
+    return jax.vmap(one)(varied, starts)

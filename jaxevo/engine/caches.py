@@ -1,13 +1,17 @@
 """A bound on what JAX keeps of earlier programs.
 
 JAX holds a compiled program, and every array that it met while tracing, for thousands of calls.
-A search's program takes about 10 MB and 250 memory mappings, of which Linux allows 65,530.
+A search's program takes about 10 MB and 250 memory mappings, of which Linux allows 65,530. Past
+either bound below JAX's caches are emptied, and what is still in use compiles again.
 """
 
 import threading
 from collections.abc import Hashable
+from typing import Any
 
 import jax
+import numpy as np
+from jax import numpy as jnp
 
 MOST_PROGRAMS = 64
 MOST_BYTES = 2**28
@@ -21,18 +25,37 @@ class _Usage:
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def admit(self, program: Hashable, size: int = 0) -> None:
-        """Notes a program that is about to be used, and `size` bytes that JAX may keep with it.
-
-        Past either bound JAX's caches are emptied, and what is still in use compiles again.
-        """
+    def admit(self, program: Hashable) -> None:
+        """Notes a program that is about to be used."""
         with self._lock:
+            if len(self._programs) >= MOST_PROGRAMS and program not in self._programs:
+                self._empty()
             self._programs.add(program)
+
+    def admit_arrays(self, size: int) -> None:
+        """Notes that JAX may have kept so many bytes of a user's arrays."""
+        with self._lock:
             self._bytes += size
-            if len(self._programs) > MOST_PROGRAMS or self._bytes - size > MOST_BYTES:
-                jax.clear_caches()
-                self._programs = {program}
-                self._bytes = size
+            if self._bytes > MOST_BYTES:
+                self._empty()
+
+    def _empty(self) -> None:
+        jax.clear_caches()
+        self._programs.clear()
+        self._bytes = 0
 
 
-admit = _Usage().admit
+_usage = _Usage()
+admit = _usage.admit
+admit_arrays = _usage.admit_arrays
+
+
+def admit_call(function: Hashable, *arguments: Any) -> None:
+    """Notes the program that `jit` makes of `function` for such arguments."""
+    admit((function, signature_of(arguments)))
+
+
+def signature_of(tree: Any) -> Hashable:
+    """What `jit` looks a program up by."""
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, tuple((np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)

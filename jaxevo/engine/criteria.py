@@ -1,15 +1,33 @@
 """Tests of success."""
 
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.engine.arrays import computed_once
 from jaxevo.engine.contracts import Algorithm, Criterion
 from jaxevo.engine.population import Population, State
-from jaxevo.engine.space import Box, Number, static
+from jaxevo.engine.sampling import float_dtype
+from jaxevo.engine.space import Box, Number, Space, static
 from jaxevo.tags import stored_as
+
+# Two digits fewer than float32 holds, so that rounding hides under 1% of the last one.
+_PLAIN_DIGITS = 5
+
+
+def blurred(target: Any) -> np.ndarray:
+    """Which of the numbers in `target` have more digits than JAX's current precision can tell."""
+    numbers = np.asarray(target)
+    if float_dtype() == np.float64 or numbers.dtype == np.float32:
+        return np.zeros(numbers.shape, bool)
+
+    def is_plain(number: float) -> bool:
+        is_count = number.is_integer() and abs(number) <= 2**24
+        return is_count or float(f"{number:.{_PLAIN_DIGITS}g}") == number
+
+    return ~np.vectorize(lambda number: is_plain(float(number)), otypes=[bool])(numbers)
 
 
 @stored_as("Target", "value within")
@@ -18,6 +36,21 @@ class Target(Criterion):
 
     value: Number
     within: Box | None = None
+
+    @classmethod
+    def of(cls, target: Any, space: Space) -> Self:
+        """For a user's `target`, in JAX's current precision.
+
+        A value that rounds to the same number as the target may lie on either side of it. It
+        counts only if the target is a number that an objective can give exactly, such as 0 or 0.9.
+        """
+        if isinstance(target, Array):
+            return cls(1.0 * target)
+        rounded = np.asarray(target, float_dtype())
+        better = np.where(space.maximize, np.inf, -np.inf).astype(rounded.dtype)
+        if not (is_blurred := blurred(target)).any():
+            return cls(rounded)
+        return cls(np.where(is_blurred, np.nextafter(rounded, better), rounded))
 
     def __call__(self, newborn: Population, state: State) -> Array:
         goal = state.space.signed(jnp.broadcast_to(self.value, newborn.score.shape))

@@ -13,7 +13,8 @@ from jax import Array, lax
 from jax import numpy as jnp
 
 from jaxevo.checks import LARGEST_COUNT
-from jaxevo.engine import pareto
+from jaxevo.engine import caches, pareto
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.arrays import choose, computed_once, repeat, take, when_any
 from jaxevo.engine.contracts import Algorithm, Problem, as_arrays
 from jaxevo.engine.criteria import Target
@@ -23,13 +24,13 @@ from jaxevo.engine.ordering import exceeds
 from jaxevo.engine.population import Evaluation, Population, State
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import Number, PyTree, Space
+from jaxevo.engine.threads import interruptible
 from jaxevo.engine.threefry import as_key, split
 from jaxevo.engine.tracing import (
     Ignored,
     Snapshot,
     Traced,
     is_traced,
-    jit_afresh,
     retraced,
     trace_once,
 )
@@ -80,20 +81,17 @@ class Task:
         if epochs is None and budget is None:
             raise UsageError("A run needs a limit: give epochs= or budget=.")
         algorithm = algorithm.suited_to(problem.space)
-        criterion = (
-            problem.criterion
-            if target is None
-            else Target(
-                1.0 * np.array(target) if isinstance(target, list | tuple) else 1.0 * target
-            )
-        )
+        criterion = problem.criterion if target is None else Target.of(target, problem.space)
         if criterion is not None:
             problem = problem.replace(criterion=criterion.suited_to(algorithm))
         epochs, budget = (LARGEST_COUNT if limit is None else limit for limit in (epochs, budget))
         with Snapshot.current().held():
             task = cls(algorithm, problem, epochs, budget, early_stop, measures)
             task = as_arrays(retraced(task))
-            return task._staged() if holds_user_code(task) else task
+            if holds_user_code(task):
+                task = task._staged()
+        caches.admit_call(cls, task)
+        return task
 
     def _staged(self) -> Self:
         key = np.zeros(2, np.uint32)
@@ -102,6 +100,17 @@ class Task:
         evaluating = trace_once(_evaluate, self, *asking.output)
         telling = trace_once(tell, self, *evaluating.output)
         return dataclasses.replace(self, stages=Stages(starting, asking, evaluating, telling))
+
+    def with_constants_embedded(self) -> Self:
+        """With the arrays that users' code closes over compiled in, and so rounded otherwise."""
+
+        def embedded(tree: Any) -> Any:
+            return jax.tree.map(
+                lambda node: node.embedded() if is_traced(node) else node, tree, is_leaf=is_traced
+            )
+
+        task = type(self)(*embedded(self.parts))
+        return task if self.stages is None else embedded(task._staged())
 
     def replace(self, **changes: Any) -> Self:
         task = dataclasses.replace(self, stages=None, **changes)
@@ -201,7 +210,12 @@ def run(
         measures: Quality measures to gather along the run.
     """
     task = Task.of(algorithm, problem, epochs, budget, target, early_stop, measures)
-    return _run_to_end(task, key if isinstance(key, Run) else as_key(key))
+    origin = key if isinstance(key, Run) else as_key(key)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((task, origin))):
+        return _run_to_end(task, origin)
+    # It is compiled on this thread, where the caller's settings hold.
+    program = _run_to_end.lower(task, origin).compile()
+    return interruptible(lambda: program(task, origin))
 
 
 @jax.jit
@@ -217,7 +231,7 @@ def start(task: Task, key: Array, world_key: Array) -> Run:
     if task.stages:
         return task.stages.start(task.parts, as_key(key), as_key(world_key))
     space = task.problem.space
-    world = _first_world(task.problem, world_key)
+    world = first_world(task.problem, world_key)
     problem = task.problem.replace(**world)
     state = task.algorithm.init(space, split(key, 1, _BEFORE_EPOCHS)[0])
 
@@ -338,19 +352,20 @@ def _front(problem: Problem, population: Population) -> dict[str, Array]:
     return front
 
 
-@jit_afresh
+@JitAfresh
 def values_at(problem: Problem, points: PyTree, epoch: Array, world_key: Array) -> Array:
     """The noise-free values of `points` in the landscape that a run meets at `epoch`."""
 
     def advance(t: Array, world: dict[str, Any]) -> dict[str, Any]:
         return world | problem.replace(**world).advance(t)
 
-    world = repeat(epoch + 1, advance, _first_world(problem, world_key))
+    world = repeat(epoch + 1, advance, first_world(problem, world_key))
     evaluation = problem.replace(**world)(points, epoch, world_key)
     return evaluation.values if evaluation.exact is None else evaluation.exact
 
 
-def _first_world(problem: Problem, key: Array) -> dict[str, Any]:
+def first_world(problem: Problem, key: Array) -> dict[str, Any]:
+    """The fields of `problem` that the run with this world key draws."""
     return problem.draw(split(key, 2, _BEFORE_EPOCHS)[1])
 
 

@@ -27,11 +27,14 @@ class Hoisted(NamedTuple):
     derivatives: list[Any]
 
 
-def hoisted(closed: Any) -> Hoisted:
-    """`closed` with all its arrays as plain constants, which no later change in place reaches."""
+def hoisted(closed: Any, custom_rules: bool) -> Hoisted:
+    """`closed` with all its arrays as plain constants, which no later change in place reaches.
+
+    Its custom derivatives are kept only with `custom_rules`.
+    """
     derivatives: list[Any] = []
     if _hides_arrays(closed) or any(map(is_key, closed.consts)):
-        closed = _Rewriter(derivatives).rewrite(closed)
+        closed = _Rewriter(derivatives if custom_rules else None).rewrite(closed)
     constants = [c if isinstance(c, jax.Array) else np.array(c) for c in closed.consts]
     return Hoisted(opened(closed), constants, derivatives)
 

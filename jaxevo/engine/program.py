@@ -2,6 +2,7 @@
 
 import functools
 import math
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,8 @@ abstract = functools.lru_cache(maxsize=4096)(jax.ShapeDtypeStruct)
 # Under `jit`, one trace of an epoch serves both the choice of layout and the program.
 start, step = jax.jit(driver.start), jax.jit(driver.step)
 _KEY, JOB = abstract((2,), np.uint32), abstract((2,), np.int32)
+# An equal program that a plan or a compiled tile still holds already knows its shapes.
+_IN_USE: "weakref.WeakValueDictionary[Any, Program]" = weakref.WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,8 @@ class Program:
     ) -> "Program":
         leaves, structure = jax.tree.flatten(task)
         shapes = tuple(abstract(leaf.shape, leaf.dtype) for leaf in leaves)
-        return _interned(
-            cls(structure, shapes, traces, platform, jax.config.read("jax_enable_x64"), wide)
-        )
+        fields = (structure, shapes, traces, platform, jax.config.read("jax_enable_x64"), wide)
+        return _IN_USE.setdefault(fields, cls(*fields))
 
     def observe(self, run: Run) -> dict[str, Array]:
         return {name: TRACES[name](run) for name in self.traces}
@@ -146,12 +148,6 @@ def with_space(run: Run, space: Any) -> Run:
 
 def is_scratch(node: Any) -> bool:
     return isinstance(node, Scratch)
-
-
-@functools.lru_cache(maxsize=512)
-def _interned(program: Program) -> Program:
-    """The first program that equals this one, which already knows its shapes."""
-    return program
 
 
 def _numbers_in(shapes: Any) -> int:

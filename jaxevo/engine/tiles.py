@@ -6,6 +6,7 @@ their lanes take the next runs from a queue, so time follows the epochs that run
 
 import functools
 import threading
+import weakref
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from jax import Array, lax
 from jax import numpy as jnp
 
 from jaxevo.engine.arrays import choose, take
+from jaxevo.engine.caches import MOST_PROGRAMS
 from jaxevo.engine.driver import NEVER, Run, Task
 from jaxevo.engine.layout import compiler_options
 from jaxevo.engine.loops import for_engine_options
@@ -22,7 +24,8 @@ from jaxevo.engine.packing import Packed
 from jaxevo.engine.program import JOB, Program, abstract, is_scratch, start, step, with_space
 from jaxevo.engine.threefry import split
 
-_LOCKS: dict[int, threading.Lock] = {}
+_LOCKS: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+_LOCKING = threading.Lock()
 
 
 class Tile(NamedTuple):
@@ -88,11 +91,13 @@ def compiled(program: Program, table: Packed, device: Any) -> Any:
     leaves, structure = jax.tree.flatten(table)
     key = (program, structure, tuple(abstract(leaf.shape, leaf.dtype) for leaf in leaves), device)
     # Threads that want the same program wait for the first.
-    with _LOCKS.setdefault(hash(key), threading.Lock()):
+    with _LOCKING:
+        lock = _LOCKS.setdefault(hash(key), threading.Lock())
+    with lock:
         return _compile(*key)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=MOST_PROGRAMS)
 def _compile(program: Program, structure: Any, leaves: tuple[Any, ...], device: Any) -> Any:
     @for_engine_options
     def advance(tile: Tile, table: Packed, queue: Array, orders: Array) -> tuple[Tile, Harvest]:

@@ -5,7 +5,6 @@ to a helper. Here each call from the host traces the function again. Compiled pr
 up by a digest of that trace, and its arrays are their arguments.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,19 +22,19 @@ from jax._src.config import check_static_indices
 from jax.core import eval_jaxpr
 
 from jaxevo.engine import caches
+from jaxevo.engine.caches import signature_of
 from jaxevo.engine.digests import Digester, array_digest, digest_of
 from jaxevo.engine.hoisting import hoisted
 from jaxevo.engine.jaxprs import inner_jaxprs
 from jaxevo.engine.loops import without_deadlocks
+from jaxevo.engine.retracing import ignoring_earlier_traces
 from jaxevo.engine.sampling import float_dtype
-from jaxevo.engine.user_code import holds_user_code
+from jaxevo.engine.threads import interruptible
 from jaxevo.errors import UsageError
 
 T = TypeVar("T")
 
 _MOST_PROBES = 64
-# Under a new value, jitted helpers and the bodies of loops are traced again too.
-_trace_number = jax.make_user_context(None)
 _numbers = itertools.count()
 _snapshot: ContextVar["Snapshot | None"] = ContextVar("snapshot", default=None)
 
@@ -130,22 +129,25 @@ class Traced:
         self._traced_in: tuple[int, np.dtype] | None = None
 
     @classmethod
-    def of(cls, function: Callable[..., Any], *arguments: Any) -> Self:
-        """The trace alone, for pytrees of arrays with the shapes and dtypes of `arguments`."""
+    def of(cls, function: Callable[..., Any], *arguments: Any, custom_rules: bool = True) -> Self:
+        """The trace alone, for pytrees of arrays with the shapes and dtypes of `arguments`.
+
+        Without `custom_rules` it drops custom derivatives, which take long to trace.
+        """
         leaves, structure = jax.tree.flatten(arguments)
 
         def flat(*leaves: Any) -> Any:
             return function(*structure.unflatten(leaves))
 
-        with _trace_number(Snapshot.current().number):
+        with ignoring_earlier_traces(Snapshot.current().number):
             closed, output = jax.make_jaxpr(flat, return_shape=True)(*leaves)
-            jaxpr, constants, derivatives = hoisted(closed)
+            jaxpr, constants, derivatives = hoisted(closed, custom_rules)
         digester = Digester()
         digest = digest_of(*map(digester.digest, [jaxpr, *derivatives]))
         # JAX's caches keep the arrays that a helper or a loop's body closes over.
         is_nested = any(map(inner_jaxprs, closed.eqns))
         size = sum(c.size * c.dtype.itemsize for c in constants) if is_nested else 0
-        caches.admit((digest, *map(id, digester.callbacks)), size)
+        caches.admit_arrays(size)
         callbacks = tuple(digester.callbacks)
         computation = Computation(digest, callbacks, jax.tree.structure(output), jaxpr, output)
         return cls(computation, constants)
@@ -193,7 +195,8 @@ class Traced:
         """Its values at fixed points."""
 
         def evaluate() -> list[float]:
-            values = _at_points(self, self._sample.points, self._sample.others)
+            sample = self._sample
+            values = interruptible(lambda: _at_points(self, sample.points, sample.others))
             values = np.asarray(values, float).ravel()
             return values[:: -(-len(values) // _MOST_PROBES)].tolist()
 
@@ -216,7 +219,7 @@ class Traced:
             return self
         function, sample, snapshot = self._function, self._sample, Snapshot.current()
         others = others or sample.others
-        if _signature(others) != _signature(sample.others):
+        if signature_of(others) != signature_of(sample.others):
             return _checked(function, replace(sample, others=others))
         if self._traced_in == (snapshot.number, float_dtype()):
             return self
@@ -226,9 +229,14 @@ class Traced:
         """With its arrays compiled in. XLA then folds them, which changes the rounding."""
         if not self.constants:
             return self
-        digest = digest_of(self.computation.digest, self.fingerprint)
-        caches.admit(digest)
-        computation = replace(self.computation, digest=digest, embedded=self.constants)
+
+        def embed() -> Computation:
+            digest = digest_of(self.computation.digest, self.fingerprint)
+            return replace(self.computation, digest=digest, embedded=self.constants)
+
+        computation = Snapshot.current().once(
+            ("embedded", self.fingerprint, self.computation), embed
+        )
         return Traced(computation, (), self._sample)
 
 
@@ -274,36 +282,10 @@ def retraced(tree: T) -> T:
     )
 
 
-def _plain_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    return jax.jit(without_deadlocks(function))
-
-
-def jit_afresh(
-    function: Callable[..., T], jit: Callable[[Any], Any] = _plain_jit
-) -> Callable[..., T]:
-    """`jit(function)`, for arguments that may hold a user's functions and classes."""
-    directly = jit(function)
-    from_trace = jit(Traced.__call__)
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> T:
-        arguments = retraced(arguments)
-        if not holds_user_code(arguments):
-            return directly(*arguments)
-        return from_trace(trace_once(function, *arguments), jax.tree.leaves(arguments))
-
-    return call
-
-
 def trace_once(function: Callable[..., Any], *arguments: Any) -> Traced:
-    """`Traced.of`, shared by all arguments of one structure within a `Snapshot`."""
-    key = (function, float_dtype(), _signature(arguments))
-    return Snapshot.current().once(key, lambda: Traced.of(function, *arguments))
-
-
-def _signature(tree: Any) -> Hashable:
-    leaves, structure = jax.tree.flatten(tree)
-    return structure, tuple((np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
+    """A whole step of a program, traced once for each structure within a `Snapshot`."""
+    key = (function, float_dtype(), signature_of(arguments))
+    return Snapshot.current().once(key, lambda: Traced.of(function, *arguments, custom_rules=False))
 
 
 def _checked(function: Callable[..., Any], sample: _Sample) -> Traced:
@@ -323,12 +305,15 @@ def _checked(function: Callable[..., Any], sample: _Sample) -> Traced:
             "it with jax.numpy and jnp.where, or give plain Python functions to minimize with "
             "jit=False."
         ) from error
+    except UsageError:
+        raise
     except Exception as error:
         raise NotTraceable(
             f"The {sample.role} {sample.name} fails when JAX traces it on shape "
             f"{points.shape[1:]}: {error!r}. If it is plain Python, give it to minimize with "
             "jit=False."
         ) from error
+    caches.admit(trace.computation)
     result = Traced(trace.computation, trace.constants, replace(sample), function)
     result._traced_in = snapshot.number, float_dtype()
     return result
@@ -343,6 +328,7 @@ def _in_dtype(value: Any, aval: Any) -> Any:
     return value if getattr(value, "dtype", None) == aval.dtype else jnp.asarray(value, aval.dtype)
 
 
-@_plain_jit
+@jax.jit
+@without_deadlocks
 def _at_points(function: Traced, points: Array, others: tuple[Any, ...]) -> Array:
     return jax.lax.map(lambda point: function(point, *others), points)

@@ -9,12 +9,12 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.checks import real_number, whole_number
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.contracts import Problem, as_arrays
 from jaxevo.engine.driver import values_at
 from jaxevo.engine.measures import MEASURES, Measures
 from jaxevo.engine.schedules import rate
 from jaxevo.engine.threefry import as_key
-from jaxevo.engine.tracing import jit_afresh
 from jaxevo.errors import UsageError, look_up
 from jaxevo.problems.conditions import vector
 
@@ -91,7 +91,7 @@ def _extreme(problem: Problem, epochs: np.ndarray, sign: int) -> tuple[np.ndarra
     return centre, float(scores[best] if problem.space.maximize else -scores[best])
 
 
-@jit_afresh
+@JitAfresh
 def _mean_scores(problem: Problem, points: Array, epochs: Array) -> Array:
     values = jax.lax.map(lambda epoch: values_at(problem, points, epoch, as_key(0)), epochs)
     return problem.space.signed(jnp.mean(values, axis=0))

@@ -10,6 +10,7 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.engine.listing import TRANSCENDENTAL, Listing
+from jaxevo.engine.retracing import ignoring_earlier_traces
 from jaxevo.errors import UsageError, look_up
 from jaxevo.tags import stored_as
 
@@ -42,13 +43,21 @@ class Function:
         if arity not in (1, 2):
             raise UsageError(f"A tree's function takes one or two numbers; {name} takes {arity}.")
         try:
-            formula = Listing.of(lambda x: jnp.reshape(compute(*x), 1).astype(x.dtype), arity)
+            with ignoring_earlier_traces():
+                formula = Listing.of(lambda x: jnp.reshape(compute(*x), 1).astype(x.dtype), arity)
         except (TypeError, jax.errors.JAXTypeError) as error:
             raise UsageError(
                 f"The function {name} must give one number, by jax.numpy and without `if`: "
                 f"{str(error).splitlines()[0]}"
             ) from error
-        return cls(name, formula, lambda *x: compute(*x).astype(x[0].dtype))
+        if compute in FUNCTIONS.values():
+            return cls(name, formula, lambda *x: compute(*x).astype(x[0].dtype))
+        # A user's function may read data that change before a program is compiled.
+        return cls._of_formula(name, formula)
+
+    @classmethod
+    def _of_formula(cls, name: str, formula: Listing) -> Self:
+        return cls(name, formula, lambda *x: formula.in_jax(x)[0])
 
     @property
     def arity(self) -> int:
@@ -96,8 +105,7 @@ def function(given: Any) -> Function:
     if isinstance(given, Function):
         return given
     if isinstance(given, tuple):
-        formula = Listing.from_stored(given[1:])
-        return Function(given[0], formula, lambda *x: formula.in_jax(x)[0])
+        return Function._of_formula(given[0], Listing.from_stored(given[1:]))
     if callable(given):
         return Function.of(given)
     compute = look_up("function", given, FUNCTIONS)

@@ -1,5 +1,6 @@
 """What all simulated plants share."""
 
+import functools
 from typing import Any, ClassVar
 
 import jax
@@ -10,7 +11,9 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.checks import real_numbers, whole_number
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.loops import compiled, scan
+from jaxevo.engine.threads import interruptible
 from jaxevo.errors import UsageError, look_up
 from jaxevo.models.data.records import MOST_SAMPLES
 from jaxevo.models.plants.faults import COMPONENT, Fault, with_faults
@@ -84,8 +87,9 @@ class Plant(struct.PyTreeNode):
         errors *= real_numbers("noise", noise, low=0)
         listed = [faults] if isinstance(faults, Fault) else faults
         listed = [fault.checked(self, len(runs)) for fault in listed]
+        arrays = [np.moveaxis(a, 0, -1) for a in (runs, errors)]
         with jax.enable_x64(True):
-            logs = _simulate(self, listed, *(np.moveaxis(a, 0, -1) for a in (runs, errors)))
+            logs = interruptible(lambda: _simulate(self, listed, *arrays))
         u, y = (np.moveaxis(np.array(log), -1, 0) for log in logs)
         return (
             (u[0, :, 0], y[0].squeeze())
@@ -115,7 +119,7 @@ def _generator(seed: Any) -> np.random.Generator:
     return seed if is_generator else np.random.default_rng(whole_number("seed", seed, 0, 2**63))
 
 
-@compiled()
+@functools.partial(JitAfresh, jit=compiled())
 def _simulate(plant: Plant, faults: list[Fault], commands: Array, noise: Array) -> Any:
     def step(carry: Any, sample: tuple[Array, Array, Array]) -> Any:
         (state, last_u, last_y), (k, command, noise), now = carry, sample, plant

@@ -14,7 +14,7 @@ from jaxevo.engine.contracts import as_arrays
 from jaxevo.problems import from_function
 
 FIRST, SECOND = [1.0, 2.0], [-3.0, 4.0]
-DATA = np.array(FIRST, np.float32)
+DATA = np.array(FIRST)
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +66,9 @@ OFFSETS = {
     "odeint": lambda x: odeint(drift, x, jnp.arange(2.0))[-1],
     "custom_jvp": lambda x: x - with_jvp(jnp.ones(2)),
     "custom_vjp": lambda x: x - with_vjp(jnp.ones(2)),
+    "gradient at the data": lambda x: x - jax.grad(lambda y: jnp.sum(y**2) / 2)(DATA),
+    "mapped over the data": lambda x: jax.vmap(jnp.subtract)(x, DATA),
+    "looked up": lambda x: x - jnp.asarray(DATA)[jnp.arange(2)],
     "inner gradient": lambda x: x - jax.grad(lambda y: with_vjp(y).sum())(x),
 }
 
@@ -108,6 +111,21 @@ def test_an_edited_custom_derivative_is_used():
         identity.defjvp(lambda x, dx, factor=factor: (x[0], factor * dx[0]))
         problem = from_function(lambda x, f=identity: f(x).sum(), x0=[0, 0])
         assert slope(problem, np.ones(2, np.float32)).tolist() == [factor, factor]
+
+
+def test_what_jax_remembers_of_the_users_own_calls_is_neither_used_nor_spoilt():
+    data = np.array([0.1, 0.2])
+    helper = jax.jit(lambda x: jnp.sum(x * data))
+    helper(np.ones(2))
+    data[:] = [0.3, 1e-9]
+    with jax.enable_x64(True):
+        assert value_at(from_function(helper, x0=[0, 0]), np.ones(2)) == 0.3 + 1e-9
+
+    unseen = np.array([0.1, 0.2])
+    helper = jax.jit(lambda x: jnp.sum(x * unseen))
+    with jax.enable_x64(True):
+        from_function(helper, x0=[0, 0])
+    assert helper(np.ones(2)).dtype == np.float32
 
 
 def test_a_key_that_is_closed_over_is_data(compilations):

@@ -10,7 +10,7 @@ from jaxevo.engine.population import Evaluation
 from jaxevo.problems import from_function
 from jaxevo.problems.spaces import user_space
 
-GOAL = np.array([1.0, 2.0], np.float32)
+GOAL = np.array([1.0, 2.0])
 BOWL = from_function(lambda x: jnp.sum(x**2), x0=[9.0, 9.0])
 
 
