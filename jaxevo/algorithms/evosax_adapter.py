@@ -9,7 +9,7 @@ from flax import struct
 from jax import Array
 from jax import numpy as jnp
 
-from jaxevo.algorithms.settings import population_size, step_in, step_size
+from jaxevo.algorithms.settings import ShareOfExtent, population_size, step_in, step_size
 from jaxevo.engine.arrays import choose
 from jaxevo.engine.contracts import Algorithm
 from jaxevo.engine.population import Population, State
@@ -205,8 +205,12 @@ def evosax(
         params: Fields of the strategy's `Params`.
     """
     make = look_up("evosax strategy", strategy, _strategies())
+    step = step_size(sigma)
+    if strategy == "RandomSearch" and sigma is None:
+        # It never moves, so the problem's small step would keep it near the start.
+        step = ShareOfExtent(0.3)
     if strategy in _RESCALED:
         adapter: type[Evosax] = RescaledEvosax
     else:
         adapter = FixedStepEvosax if _takes(make, "std_schedule") else Evosax
-    return adapter(strategy, population_size(pop_size, 2), step_size(sigma), dict(params or {}))
+    return adapter(strategy, population_size(pop_size, 2), step, dict(params or {}))

@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import jax
+import numpy as np
 from flax import struct
 from jax import Array
 from jax import numpy as jnp
@@ -42,13 +43,21 @@ def uses_raw_fitness(algorithm: Any) -> bool:
     return any(isinstance(node, Raw) for node in nodes)
 
 
+def check_selection(algorithm: Any, result: Any) -> None:
+    """Warns if a single run under `Raw` has met only negative values."""
+    best = result.best_value
+    is_known = result.violation is None and not isinstance(best, jax.core.Tracer)
+    if is_known and uses_raw_fitness(algorithm) and np.all(np.asarray(best) < 0):
+        warn_of_no_selection("the run")
+
+
 def warn_of_no_selection(runs: str) -> None:
-    """For runs under `Raw` whose best value is negative. Only their end can tell."""
+    """For runs under `Raw` whose best value is negative. No earlier check can tell."""
     warnings.warn(
         f"The objective was negative at every point that {runs} tried. fitness='raw' counts such "
         "values as zero, so nothing was selected and the population only drifted. "
         "Use fitness='scale-free', 'rank' or 'shifted'.",
-        stacklevel=3,
+        stacklevel=4,
     )
 
 

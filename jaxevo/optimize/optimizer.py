@@ -20,6 +20,7 @@ from jaxevo.engine.space import Space, static
 from jaxevo.engine.threads import interruptible
 from jaxevo.engine.threefry import seed_key
 from jaxevo.errors import UsageError
+from jaxevo.operators.shaping import check_selection
 from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.spaces import user_space
 from jaxevo.sweeps.builders import make_algorithm
@@ -136,6 +137,7 @@ class Optimizer:
             )
         evaluation = Evaluation(self._padded("values", values), violation=violations)
         self._advance(_next, self.run, evaluation)
+        check_selection(self._algorithm, self.run.result)
 
     def _padded(self, name: str, numbers: Any) -> np.ndarray:
         count, numbers = int(self._count), np.atleast_1d(np.asarray(numbers, float))

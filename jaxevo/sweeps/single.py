@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 
@@ -12,7 +11,7 @@ from jaxevo.engine.driver import Run
 from jaxevo.engine.measures import Measures
 from jaxevo.engine.space import Number
 from jaxevo.errors import UsageError, unknown_name
-from jaxevo.operators.shaping import uses_raw_fitness, warn_of_no_selection
+from jaxevo.operators.shaping import check_selection
 from jaxevo.sweeps.builders import Builder, algorithm_builder, problem_builder
 from jaxevo.sweeps.grid import DEFAULTS
 
@@ -69,10 +68,7 @@ def run(
         early_stop=early_stop,
         measures=measures,
     )
-    best = ended.result.best_value
-    is_known = ended.result.violation is None and not isinstance(best, jax.core.Tracer)
-    if is_known and uses_raw_fitness(algorithm.suited_to(problem.space)) and np.all(best < 0):
-        warn_of_no_selection("the run")
+    check_selection(algorithm, ended.result)
     return ended
 
 

@@ -62,6 +62,11 @@ def test_a_schedule_and_a_step_for_each_coordinate():
     np.testing.assert_allclose(deviations(lambda epoch: 0.1**epoch), 0.001, rtol=0.1)
 
 
+def test_random_search_covers_the_bounds_by_default():
+    settings = {"strategy": "RandomSearch", "bounds": (0, 10), "dim": 2, "epochs": 50}
+    assert je.run("evosax", lambda x: sphere(x - 5), 0, **settings).result.best_value < 0.5
+
+
 def test_the_trace_follows_a_step_that_the_strategy_adapts():
     state = je.run("evosax", sphere, 0, strategy="SNES", sigma=0.5, x0=[1.0, 1.0], epochs=60).state
     assert state.sigma == pytest.approx(np.sqrt(np.mean(state.memory["evosax"].std ** 2)), 1e-4)

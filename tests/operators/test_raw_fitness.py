@@ -32,6 +32,12 @@ def test_a_single_run():
         je.run("esss", hill, 0, fitness="raw", **SETTINGS)
 
 
+def test_ask_and_tell():
+    optimizer = je.Optimizer("esss", x0=[1.0, 1.0], maximize=True, fitness="raw")
+    with pytest.warns(UserWarning, match=CAUSE.format("the run")):
+        optimizer.tell([hill(x) for x in optimizer.ask()])
+
+
 def test_the_command_line_also_when_it_resumes(jaxevo):
     Path("below_zero.py").write_text("def hill(x):\n    return -1 - (x**2).sum()\n")
     options = "--x0 1,1 --maximize --fitness raw --runs 4 --epochs 5 --out results"

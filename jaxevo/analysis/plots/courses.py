@@ -63,7 +63,7 @@ def convergence(results: xr.Dataset, trace: str | None = None, unit: str | None 
 
     times = times.where(values.epoch <= results.epochs_run, np.inf)
     cells = zip(*map(by_cell, (times, values, ends, finals)), strict=True)
-    curves = [_band(*cell, last=float(ends.max())) for cell in cells]
+    curves = [_band(float(ends.max()), *cell) for cell in cells]
     with drawing(6, 3.8) as figure:
         panel = figure.subplots()
         for label, (time, low, middle, high) in zip(labels, curves, strict=True):
@@ -91,11 +91,11 @@ def _evaluations_at(results: xr.Dataset, epochs: xr.DataArray) -> tuple[xr.DataA
 
 
 def _band(
-    times: np.ndarray, values: np.ndarray, ends: np.ndarray, finals: np.ndarray, last: float
+    last: float, times: np.ndarray, values: np.ndarray, ends: np.ndarray, finals: np.ndarray
 ) -> np.ndarray:
     """Rows of times, and of the 10%, 50% and 90% quantiles over one cell's runs at those times.
 
-    A run has its latest sample until its end, and its final value from then on.
+    A run has its latest sample until its end, and its final value from then until `last`.
     """
     sampled = np.unique(times[np.isfinite(times)])
     thinned = sampled[:: 1 + len(sampled) // _MOST_POINTS]
