@@ -9,12 +9,14 @@ import jax
 from jax import lax
 from jax.core import eval_jaxpr
 
+from jaxevo.engine.arctangents import through_library
 from jaxevo.engine.arrays import IN_ONE_KERNEL
 from jaxevo.engine.backend import local_devices, on_cpu
 from jaxevo.engine.lapack import in_cheap_batches
 from jaxevo.engine.layout import compiler_options
 from jaxevo.engine.one_kernel import as_one_kernel, candidates_as_kernels, fits_one_kernel
 from jaxevo.engine.rewriting import Rule, rewritten
+from jaxevo.engine.threads import stop_if_unwanted
 
 
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Any) -> tuple[Any, Any]:
@@ -42,9 +44,10 @@ def without_deadlocks(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def for_engine_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`without_deadlocks`, with the further kernels that `layout.compiler_options` allow."""
+    """`without_deadlocks`, with what `layout.compiler_options` allow and need."""
     return _on_cpu_rewritten(
-        function, lambda step: in_cheap_batches(step) or candidates_as_kernels(step)
+        function,
+        lambda step: in_cheap_batches(step) or through_library(step) or candidates_as_kernels(step),
     )
 
 
@@ -62,6 +65,7 @@ def compiled(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def call(*arguments: Any) -> Any:
+            stop_if_unwanted()
             return _jitted(function, static, local_devices()[0])(*arguments)
 
         return call

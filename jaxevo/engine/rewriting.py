@@ -54,13 +54,14 @@ class _Rewriter:
         return part
 
     def _step(self, step: core.JaxprEqn) -> core.JaxprEqn:
+        params = {name: self.part(value) for name, value in step.params.items()}
+        if not _are_same(params.values(), step.params.values()):
+            step = step.replace(params=params)
         if (replacement := self._rule(step)) is not None:
             operands = (var.aval for var in step.invars)
             (call,) = jax.make_jaxpr(jax.jit(replacement))(*operands).eqns
             return step.replace(primitive=call.primitive, params=call.params)
-        params = {name: self.part(value) for name, value in step.params.items()}
-        is_same = _are_same(params.values(), step.params.values())
-        return step if is_same else step.replace(params=params)
+        return step
 
 
 def _are_same(first: Any, second: Any) -> bool:
