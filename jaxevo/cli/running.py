@@ -17,7 +17,7 @@ from jaxevo.files import Output
 from jaxevo.sweeps.grid import Grid
 from jaxevo.sweeps.hosts import is_first_host
 from jaxevo.sweeps.plan import Plan
-from jaxevo.sweeps.running import carry_out
+from jaxevo.sweeps.running import carry_out, revision_for
 
 PLOT = "summary.png"
 
@@ -35,7 +35,9 @@ def run_and_summarize(
     began = time.perf_counter()
     keep_compiled_code()
     first = {name: settings.pop(name, None) for name in ("algorithm", "problem")}
-    plan = Plan.of(Grid.of(first | settings, cases), runs, trace, stride)
+    plan = Plan.of(
+        Grid.of(first | settings, cases), runs, trace, stride, revision=revision_for(out)
+    )
     if plan.traces and out is None:
         raise UsageError("Traces are only stored, so --trace needs --out.")
     tally = Tally.for_sweep(plan.manifest)

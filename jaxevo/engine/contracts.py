@@ -56,6 +56,10 @@ class Problem(struct.PyTreeNode):
         """New values, before each epoch, for any of the fields that `draw` gave."""
         return {}
 
+    def without_measuring(self) -> "Problem":
+        """As if the user had set nothing that only measures read, which must seed no run."""
+        return self.replace(reference=None) if "reference" in vars(self) else self
+
     def optimum_at(self, epoch: Array) -> Array | None:
         return self.optimum(epoch) if callable(self.optimum) else self.optimum
 

@@ -50,6 +50,9 @@ class FunctionProblem(Problem):
     def time_varying(self) -> bool:
         return self.reads_time or super().time_varying
 
+    def without_measuring(self) -> Problem:
+        return self.replace(optimum=None)
+
     def retraced(self) -> Self:
         """With the function traced for these `arguments`, which a sweep may have replaced."""
         function = self.function.retraced(*_ANY_MOMENT, self.arguments)
@@ -64,6 +67,10 @@ class FunctionProblem(Problem):
 @stored_as("_FunctionTradeoff", "reference")
 class _FunctionTradeoff(FunctionProblem):
     reference: Any = struct.field(default=None, kw_only=True)
+
+    def without_measuring(self) -> Problem:
+        fields = {name: value for name, value in vars(self).items() if name != "reference"}
+        return FunctionProblem(**fields).without_measuring()
 
 
 def reference_point(reference: Any, objectives: int) -> np.ndarray | None:

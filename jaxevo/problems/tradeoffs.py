@@ -11,6 +11,7 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.checks import whole_number
+from jaxevo.engine.contracts import as_arrays
 from jaxevo.engine.elementary import cos_of_turns
 from jaxevo.problems.conditions import conditions
 from jaxevo.problems.functions import Formula, reference_point
@@ -21,6 +22,15 @@ from jaxevo.tags import stored_as
 @stored_as("_Tradeoff", "reference")
 class _Tradeoff(Formula):
     reference: Any = struct.field(default=None, kw_only=True)
+
+    def without_measuring(self) -> "_Tradeoff":
+        bound: Any = self.function
+        suite = next(
+            s for s in TRADEOFFS.values() if (s.formula, s.number) == (bound.func, *bound.args)
+        )
+        return self.replace(
+            reference=as_arrays(suite.default_reference(*self.space.objective_shape))
+        )
 
 
 def _zdt(number: int, x: Array, objectives: int) -> Array:
@@ -87,13 +97,16 @@ class Suite:
         )
         rest = (-5, 5) if (self.formula, self.number) == (_zdt, 4) else (0, 1)
         space = user_space(size, None, [(0, 1)] + [rest] * (size - 1), (False,) * count)
-        if reference is None and count <= _MOST_FOR_DEFAULT_HYPERVOLUME:
-            reference = 1.1 * self.nadir
+        corner = reference_point(reference, count)
+        if corner is None:
+            corner = self.default_reference(count)
         fields = conditions(space, constraints, None, None)
         function = _bound(self.formula, self.number, count)
-        return _Tradeoff(
-            space, None, function, reference=reference_point(reference, count), **fields
-        )
+        return _Tradeoff(space, None, function, reference=corner, **fields)
+
+    def default_reference(self, objectives: int) -> np.ndarray | None:
+        is_cheap = objectives <= _MOST_FOR_DEFAULT_HYPERVOLUME
+        return np.full(objectives, 1.1 * self.nadir) if is_cheap else None
 
 
 _MOST_FOR_DEFAULT_HYPERVOLUME = 4

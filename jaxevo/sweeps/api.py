@@ -10,7 +10,7 @@ from jaxevo.sweeps import store
 from jaxevo.sweeps.dataset import Collector
 from jaxevo.sweeps.grid import Grid
 from jaxevo.sweeps.plan import Plan
-from jaxevo.sweeps.running import Folder, carry_out
+from jaxevo.sweeps.running import Folder, carry_out, revision_for
 from jaxevo.sweeps.samples import StoredSamples
 
 
@@ -50,7 +50,7 @@ def sweep(
     (('sigma', 'run'), True)
     """
     grid = Grid.of({"algorithm": algorithm, "problem": problem, **settings}, cases)
-    plan = Plan.of(grid, runs, trace, stride)
+    plan = Plan.of(grid, runs, trace, stride, revision=revision_for(out))
     collector = Collector(plan.manifest)
     carry_out(plan, collector.add, out, progress)
     return collector.dataset()

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from jaxevo.checks import LARGEST_COUNT, flag, real_numbers, whole_number
-from jaxevo.engine.contracts import Algorithm
+from jaxevo.engine.contracts import Algorithm, Problem
 from jaxevo.engine.driver import Task
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.tracing import Snapshot
 from jaxevo.errors import UsageError, unknown_name
 from jaxevo.sweeps.builders import Builder, algorithm_builder, problem_builder
 from jaxevo.sweeps.grid import DEFAULTS, Grid, Label, label
-from jaxevo.sweeps.identity import describe, key_of
+from jaxevo.sweeps.identity import FIRST_REVISION, REVISION, describe, describe_computation, key_of
 from jaxevo.sweeps.measuring import MEASURE_SETTINGS, measures_of
 
 _OWN_SETTINGS = frozenset(
@@ -26,25 +26,28 @@ _OWN_SETTINGS = frozenset(
 class Cell:
     """One combination of settings. Its runs draw their keys from `keys` and their index.
 
-    The second key leaves out the algorithm, so all algorithms meet the same instances.
+    The second key leaves out the algorithm, so all algorithms meet the same instances. `problem`
+    and `target` are as the user gave them, and not yet in JAX's precision.
     """
 
     labels: dict[str, Label]
     task: Task
     description: dict[str, Any]
     keys: np.ndarray
+    problem: Problem
+    target: Any
 
     @property
     def dim(self) -> int:
         return int(np.size(self.task.problem.space.x0))
 
 
-def build_cells(grid: Grid) -> list[Cell]:
+def build_cells(grid: Grid, revision: int = REVISION) -> list[Cell]:
     with Snapshot().held():
-        return _build_cells(grid)
+        return _build_cells(grid, revision)
 
 
-def _build_cells(grid: Grid) -> list[Cell]:
+def _build_cells(grid: Grid, revision: int) -> list[Cell]:
     points = list(grid.cells())
     algorithms = _Maker(algorithm_builder, "algorithm")
     problems = _Maker(problem_builder, "problem")
@@ -66,7 +69,9 @@ def _build_cells(grid: Grid) -> list[Cell]:
                 f"{name} is both an argument of the objective and a setting of the search. "
                 "Rename the argument."
             )
-    return [_cell(labels, s, algorithms.make(s), problems.make(s)) for labels, s in points]
+    return [
+        _cell(labels, s, algorithms.make(s), problems.make(s), revision) for labels, s in points
+    ]
 
 
 class _Maker:
@@ -93,7 +98,9 @@ class _Maker:
         return self._made[key]
 
 
-def _cell(labels: dict[str, Label], settings: dict[str, Any], algorithm: Any, problem: Any) -> Cell:
+def _cell(
+    labels: dict[str, Label], settings: dict[str, Any], algorithm: Any, problem: Any, revision: int
+) -> Cell:
     if not isinstance(algorithm, Algorithm):
         raise UsageError(
             f"algorithm={label(settings['algorithm'])} gave {algorithm!r}, not an Algorithm."
@@ -101,21 +108,30 @@ def _cell(labels: dict[str, Label], settings: dict[str, Any], algorithm: Any, pr
     epochs, budget, target = (settings.get(name) for name in ("epochs", "budget", "target"))
     if epochs is None and budget is None:
         epochs = DEFAULTS["epochs"]
+    target = None if target is None else real_numbers("target", target)
+    is_first = revision == FIRST_REVISION
     task = Task.of(
         algorithm,
         problem,
         None if epochs is None else whole_number("epochs", epochs, 0, LARGEST_COUNT - 1),
         None if budget is None else whole_number("budget", budget),
-        None if target is None else real_numbers("target", target),
+        np.asarray(target, float_dtype()) if is_first and target is not None else target,
         flag("early_stop", settings.get("early_stop", True)),
         measures_of(settings, problem, epochs),
     )
+    computation = describe_computation(task)
+    if is_first and computation:
+        task = task.with_constants_embedded()
     # What only decides when a run ends is no part of its identity.
     identity = {
         "seed": whole_number("seed", settings.get("seed", DEFAULTS["seed"]), 0, 2**64 - 1),
         "algorithm": describe(task.algorithm),
         "problem": describe(task.problem.replace(criterion=None)),
     }
+    searched = task.problem if is_first else task.problem.without_measuring()
+    seeding = identity
+    if searched is not task.problem:
+        seeding = identity | {"problem": describe(searched.replace(criterion=None))}
     ending = {
         "criterion": task.problem.criterion,
         "epochs": task.epochs,
@@ -124,5 +140,5 @@ def _cell(labels: dict[str, Label], settings: dict[str, Any], algorithm: Any, pr
         "measures": task.measures,
         "precision": float_dtype().name,
     }
-    keys = np.stack([key_of(identity), key_of(identity | {"algorithm": None})])
-    return Cell(labels, task, identity | describe(ending), keys)
+    keys = np.stack([key_of(seeding), key_of(seeding | {"algorithm": None})])
+    return Cell(labels, task, identity | describe(ending) | computation, keys, problem, target)

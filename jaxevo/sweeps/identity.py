@@ -11,10 +11,17 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxevo import __version__
 from jaxevo.engine.contracts import as_arrays
-from jaxevo.engine.tracing import Traced, name_of
+from jaxevo.engine.digests import digest_of
+from jaxevo.engine.tracing import Traced, is_traced, name_of
 from jaxevo.tags import later_fields, tag_of
 
+# How settings become runs. A stored sweep keeps the revision that began it. In the first, arrays
+# that users' code closes over were compiled in, `reference` and `optimum` seeded runs, and any
+# value that rounded to the target met it.
+FIRST_REVISION, REVISION = 1, 2
+COMPUTATION = "computation"
 _LONGEST_LISTED = 16
 _PROBES, _CODE = "probe values", "code"
 _NOT_USERS = ("jaxevo.", "flax.", "dataclasses", "reprlib")
@@ -38,6 +45,49 @@ def describe(thing: Any) -> Any:
     if thing is None or isinstance(thing, str | int | float):
         return thing
     return {"name": name_of(thing), **_code_of(thing)}
+
+
+def describe_computation(task: Any) -> dict[str, Any]:
+    """All that the user's code in `task` computes, and the versions that traced it; if any."""
+    traces = list(filter(is_traced, jax.tree.leaves(task, is_traced)))
+    if not traces:
+        return {}
+    # A task's stages hold steps of jaxevo's own.
+    versions = [jax.__version__, *([__version__] if task.stages else [])]
+    digest = digest_of(*(trace.fingerprint for trace in traces))
+    return {COMPUTATION: {"digest": digest, "versions": versions}}
+
+
+def needs_replay(stored: dict[str, Any], asked: dict[str, Any]) -> bool:
+    """Whether two descriptions of a cell leave open if its user's code is the same."""
+    if COMPUTATION not in asked or _is_same_code(stored, asked):
+        return False
+    return stored.get(COMPUTATION, {}).get("versions") != asked[COMPUTATION]["versions"]
+
+
+def cell_difference(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
+    """Where two descriptions of a cell are known to differ, in words."""
+    is_same_code = _is_same_code(stored, asked)
+    # Byte code changes with Python's version.
+    ignored = (COMPUTATION, _CODE) if is_same_code else (COMPUTATION,)
+    if difference := first_difference(_without(stored, ignored), _without(asked, ignored)):
+        return difference
+    if is_same_code or COMPUTATION not in asked or needs_replay(stored, asked):
+        return None
+    return "one of your functions, or something that it calls or reads, has changed"
+
+
+def _is_same_code(stored: dict[str, Any], asked: dict[str, Any]) -> bool:
+    digests = [cell[COMPUTATION]["digest"] for cell in (stored, asked) if COMPUTATION in cell]
+    return len(digests) == 2 and digests[0] == digests[1]
+
+
+def _without(description: Any, names: tuple[str, ...]) -> Any:
+    if isinstance(description, list):
+        return [_without(part, names) for part in description]
+    if not isinstance(description, dict):
+        return description
+    return {name: _without(part, names) for name, part in description.items() if name not in names}
 
 
 def _describe_fields(thing: Any) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxevo.errors import UsageError
 from jaxevo.sweeps.grid import Label
-from jaxevo.sweeps.identity import first_difference
+from jaxevo.sweeps.identity import FIRST_REVISION, cell_difference, first_difference
 from jaxevo.sweeps.variables import Variable, is_trace
 
 FORMAT, FORMAT_VERSION = "jaxevo-sweep", 1
@@ -24,7 +25,7 @@ class Manifest:
         values: For each axis whose labels are not its values, those values.
         cells: Each cell's `labels` and `description`. Stored rows refer to positions in this list.
         samples: The length of the traces.
-        produced_by: Versions and backend.
+        produced_by: Versions, backend and `identity.REVISION`.
     """
 
     fixed: dict[str, Any]
@@ -111,10 +112,10 @@ class Manifest:
 
         cells = dict(zip(merged.places_of(self.cells), self.cells, strict=True))
         for place, cell in zip(merged.places_of(asked.cells), asked.cells, strict=True):
-            difference = first_difference(
-                cells.setdefault(place, cell)["description"], cell["description"]
-            )
-            self._refuse(difference and f"{difference}{_in_cell(cell)}")
+            if place in cells:
+                difference = cell_difference(cells[place]["description"], cell["description"])
+                self._refuse(difference and f"{difference}{in_cell(cell)}")
+            cells[place] = cell
         runs, samples = max(self.runs, asked.runs), max(self.samples, asked.samples)
         return replace(merged, cells=list(cells.values()), runs=runs, samples=samples)
 
@@ -135,10 +136,15 @@ class Manifest:
             )
 
 
+def revision_in(produced_by: Mapping[Any, Any]) -> int:
+    """From a manifest's `produced_by`, or the attributes of its dataset."""
+    return int(produced_by.get("revision", FIRST_REVISION))
+
+
 def _digest(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def _in_cell(cell: dict[str, Any]) -> str:
+def in_cell(cell: dict[str, Any]) -> str:
     labels = ", ".join(f"{name}={mark}" for name, mark in cell["labels"].items())
     return f" (at {labels})" if labels else ""

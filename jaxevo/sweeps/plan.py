@@ -18,6 +18,7 @@ from jaxevo.errors import UsageError, look_up
 from jaxevo.sweeps.cells import Cell, build_cells
 from jaxevo.sweeps.executor import tiles_in_flight
 from jaxevo.sweeps.grid import CASE, Grid, is_plain, label
+from jaxevo.sweeps.identity import FIRST_REVISION, REVISION
 from jaxevo.sweeps.manifest import Manifest
 from jaxevo.sweeps.memory import check_results_fit, device_memory
 from jaxevo.sweeps.tiers import Tier, tiers_of
@@ -38,14 +39,23 @@ class Plan:
     traces: tuple[str, ...]
     stride: int
     devices: list[Any]
+    revision: int
 
     @classmethod
-    def of(cls, grid: Grid, runs: Any, trace: Any, stride: Any, first: int = 0) -> "Plan":
+    def of(
+        cls,
+        grid: Grid,
+        runs: Any,
+        trace: Any,
+        stride: Any,
+        first: int = 0,
+        revision: int = REVISION,
+    ) -> "Plan":
         indices = range(first, first + whole_number("runs", runs))
         stride, traces = whole_number("stride", stride), _trace_names(trace)
-        cells, devices = build_cells(grid), local_devices()
+        cells, devices = build_cells(grid, revision), local_devices()
         tiers = [tiers_of(cell.task, indices, traces, devices[0].platform) for cell in cells]
-        plan = cls(grid, cells, tiers, indices, traces, stride, devices)
+        plan = cls(grid, cells, tiers, indices, traces, stride, devices, revision)
         for cell, program in plan._programs():
             _check_limits(cell, program)
         for name in {
@@ -92,6 +102,7 @@ class Plan:
                 "jax": jax.__version__,
                 "backend": self.devices[0].platform,
                 "device": self.devices[0].device_kind,
+                **({} if self.revision == FIRST_REVISION else {"revision": str(self.revision)}),
             },
         )
 

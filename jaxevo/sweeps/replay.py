@@ -12,6 +12,7 @@ from jaxevo.engine.traces import TRACES
 from jaxevo.errors import UsageError, unknown_name
 from jaxevo.sweeps.dataset import Collector
 from jaxevo.sweeps.grid import CASE, Grid, is_plain
+from jaxevo.sweeps.manifest import revision_in
 from jaxevo.sweeps.plan import Plan
 from jaxevo.sweeps.running import compute
 from jaxevo.sweeps.variables import NOT_RUN, Rows
@@ -46,7 +47,7 @@ def replay(
     original = _narrowed(results, labels if run is None else labels | {"run": run})
     index = whole_number("run", _label(original, "run"), 0)
     settings = settings_of(original, objects)
-    plan = Plan.of(grid_of(settings), 1, trace, stride, first=index)
+    plan = Plan.of(grid_of(settings), 1, trace, stride, index, revision_in(results.attrs))
     collector = Collector(plan.manifest)
     compute(
         plan,

@@ -1,6 +1,5 @@
 """Carrying out a plan: resume, compute, store, show progress."""
 
-import hashlib
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,14 +9,19 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from jaxevo.engine.digests import digest_of
 from jaxevo.errors import UsageError
 from jaxevo.progress import progress_bar
 from jaxevo.sweeps import checkpoints, hosts, store
 from jaxevo.sweeps.batches import Batch, Lanes, Runs, batches_of
 from jaxevo.sweeps.executor import execute
+from jaxevo.sweeps.identity import COMPUTATION, REVISION
+from jaxevo.sweeps.manifest import revision_in
 from jaxevo.sweeps.plan import Plan
 from jaxevo.sweeps.raw_fitness import NegativeRuns
+from jaxevo.sweeps.repeating import check_stored_runs
 from jaxevo.sweeps.samples import StoredSamples
+from jaxevo.sweeps.successes import TargetCheck
 from jaxevo.sweeps.variables import RUNS, Rows
 from jaxevo.sweeps.worker import Report
 
@@ -25,13 +29,22 @@ Folder = str | os.PathLike[str]
 Keep = Callable[[Rows], None]
 
 
+def revision_for(out: Folder | None) -> int:
+    """The revision that a sweep into `out` must follow."""
+    if out is None or not (Path(out).expanduser() / store.MANIFEST).is_file():
+        return REVISION
+    return revision_in(store.read_manifest(Path(out).expanduser()).produced_by)
+
+
 def carry_out(plan: Plan, keep: Keep, out: Folder | None, progress: bool | None) -> None:
     """Gives `keep` the rows of every run of `plan` once, stored in `out` or computed now."""
     negative = NegativeRuns(plan)
+    targets = TargetCheck(plan.cells)
 
     def keep_and_count(rows: Rows) -> None:
         keep(rows)
         negative.add(rows)
+        targets.add(rows)
 
     if out is not None:
         _resume_and_store(plan, keep_and_count, Path(out).expanduser(), progress)
@@ -40,6 +53,7 @@ def carry_out(plan: Plan, keep: Keep, out: Folder | None, progress: bool | None)
     else:
         compute(plan, keep_and_count, progress)
     negative.warn()
+    targets.warn()
 
 
 def _resume_and_store(plan: Plan, keep: Keep, folder: Path, progress: bool | None) -> None:
@@ -89,17 +103,16 @@ def compute(plan: Plan, keep: Keep, progress: bool | None = False) -> None:
 def _open(stack: ExitStack, folder: Path, plan: Plan) -> store.Writer:
     """The first host takes the folder for all."""
 
+    def repeat(runs: list[Runs], keep: Keep) -> None:
+        _work(plan, batches_of(plan.cells, plan.tiers, runs), keep, None, False)
+
     def claim() -> list[str]:
-        token = (
-            stack.enter_context(store.claimed(folder, plan.manifest))
-            if hosts.is_first_host()
-            else ""
-        )
-        return [
-            token,
-            hashlib.sha256(b"".join(cell.keys.tobytes() for cell in plan.cells)).hexdigest()
-            + str(plan.runs),
-        ]
+        token = ""
+        if hosts.is_first_host():
+            check_stored_runs(folder, plan, repeat)
+            token = stack.enter_context(store.claimed(folder, plan.manifest))
+        cells = [(cell.keys.tolist(), cell.description.get(COMPUTATION)) for cell in plan.cells]
+        return [token, digest_of(cells, plan.runs)]
 
     tokens, requests = zip(*hosts.together(claim), strict=True)
     if len(set(requests)) > 1:
@@ -146,16 +159,18 @@ class _Output:
     keep: Keep
     writer: store.Writer | None
     move_bar: Callable[[float], None]
+    targets: TargetCheck
 
     @property
     def takes_checkpoints(self) -> bool:
         return self.writer is not None
 
     def report(self, report: Report) -> None:
-        for rows in report.rows:
+        confirmed = [self.targets.confirmed(rows) for rows in report.rows]
+        for rows in confirmed:
             self.keep(rows)
         if self.writer:
-            self.writer.add(report.rows)
+            self.writer.add(confirmed)
         self.move_bar(report.progress)
 
     def checkpoint(self, name: str, lanes: Lanes) -> None:
@@ -170,4 +185,5 @@ def _work(
         total = sum(batch.size for batch in batches)
         show = progress if hosts.is_first_host() else False
         with progress_bar(total, show, f"{total:,} runs") as move_bar:
-            execute(batches, plan.seats, plan.stride, _Output(keep, writer, move_bar))
+            output = _Output(keep, writer, move_bar, TargetCheck(plan.cells))
+            execute(batches, plan.seats, plan.stride, output)
