@@ -49,14 +49,15 @@ def _can_launch(device: Any) -> bool:
     if not nvidia.is_nvidia(device):
         return False
 
-    def running_sums(x: Array) -> Array:
-        return lax.scan(lambda total, row: (total + row, total + row), 0 * x[0], x)[1]
+    def running_sums(x: Array) -> tuple[Array, Array]:
+        return lax.scan(lambda total, row: (total + row, total + row), 0 * x[0], x)
 
-    x = np.arange(300, dtype=np.float32).reshape(3, 100)
+    x = np.arange(600, dtype=np.float32).reshape(2, 3, 100)
     try:
         with jax.core.eval_context():
-            sums = jax.jit(lambda x: _translated(running_sums, (x,)))(x)
-            np.testing.assert_array_equal(sums, np.cumsum(x, axis=0))
+            totals, sums = jax.jit(jax.vmap(lambda x: _translated(running_sums, (x,))))(x)
+            np.testing.assert_array_equal(totals, np.sum(x, axis=1))
+            np.testing.assert_array_equal(sums, np.cumsum(x, axis=1))
     except Exception as error:
         warnings.warn(
             "Networks, trees and observers will be slow on this GPU, since jaxevo cannot launch "

@@ -22,7 +22,7 @@ _REDUCTIONS = {
 }
 
 # Groups are the axes of `vmap`. An input may be the same for several, so a table gives its block.
-_TEMPLATE = """KERNEL void run(const int *sizes, const int *blocks, {parameters}) {{
+_TEMPLATE = """KERNEL (const int *sizes, const int *blocks, {parameters}) {{
 const long long lanes = sizes[0], groups = sizes[1], thread = THREAD;
 if (thread >= groups * lanes) return;
 const long long group = (unsigned)thread / (unsigned)lanes, lane = thread - group * lanes;

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -11,12 +12,13 @@ import pytest
 from jaxevo.engine import backend
 from jaxevo.engine.kernels import mapping, nvidia
 
+HAS_NVRTC = sys.platform == "linux"
 PRELUDE = """
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#define KERNEL static
+#define KERNEL static void run
 #define THREAD current
 static long long current;
 """
@@ -69,6 +71,8 @@ def card(monkeypatch, tmp_path):
     texts, on_real_card = [], nvidia.launch
 
     def on_host(text, threads, inputs, outputs):
+        if HAS_NVRTC:
+            assert ".entry rollout_" in nvidia.compiled_to_ptx(text)
         program = compile_for_host(text, len(inputs) + len(outputs), tmp_path)
         # As bytes, since a callback's thread may have another precision.
         as_bytes = [jax.ShapeDtypeStruct((o.size * o.dtype.itemsize,), np.uint8) for o in outputs]
@@ -81,8 +85,9 @@ def card(monkeypatch, tmp_path):
         return [r.view(o.dtype).reshape(o.shape) for r, o in zip(results, outputs, strict=True)]
 
     def launch(text, *arguments):
+        outputs = (on_real_card if jax.default_backend() == "gpu" else on_host)(text, *arguments)
         texts.append(text)
-        return (on_real_card if jax.default_backend() == "gpu" else on_host)(text, *arguments)
+        return outputs
 
     @contextlib.contextmanager
     def context():

@@ -189,3 +189,11 @@ def test_a_card_that_fails_the_trial_is_reported_and_not_used(fault, monkeypatch
         monkeypatch.setattr(nvidia, "PLATFORM", "cpu")
     with pytest.warns(UserWarning, match="no compiler" if fault == "refuses" else "not equal"):
         assert not mapping._can_launch.__wrapped__(jax.devices()[0])
+
+
+def test_a_sound_card_passes_the_trial(card, monkeypatch):
+    trial = mapping._can_launch.__wrapped__
+    monkeypatch.setattr(nvidia, "is_nvidia", lambda device: True)
+    with card() as kernels:
+        assert trial(jax.devices()[0])
+    assert kernels
