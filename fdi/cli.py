@@ -9,6 +9,7 @@ from jaxevo.models.cli import (
     TABLE_ENDINGS,
     Decimal,
     Effort,
+    Encoding,
     Overwrite,
     Progress,
     Seed,
@@ -39,6 +40,7 @@ def fit(
     time: Time = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     overwrite: Overwrite = False,
     progress: Progress = None,
 ) -> None:
@@ -60,6 +62,7 @@ def run(
     time: Time = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Look for faults in a log."""

@@ -55,6 +55,7 @@ def run(
     time: str | None,
     decimal: str | None,
     sheet: str | None,
+    encoding: str | None,
     overwrite: bool,
 ) -> None:
     alarm_table = Output(out, overwrite, TABLE_FORMATS, "monitor", detector) if out else None
@@ -62,8 +63,9 @@ def run(
     check_outputs([alarm_table, page], [detector, file])
     cache.keep_compiled_code()
     loaded = fdi.load(detector)
-    table = read_table(file, loaded.layout.names, decimal, sheet)
-    alarms = loaded.run(table, time=time_in(time))
+    table = read_table(file, loaded.layout.names, decimal, sheet, encoding)
+    outcome = loaded.stream(time_in(time)).review(table)
+    alarms = outcome.in_table_order()
     if alarm_table:
         write_table(alarms[["score", "alarm", "suspect"]].astype({"alarm": int}), alarm_table)
     if page:
@@ -72,11 +74,11 @@ def run(
         page.write(Review.of(loaded, table, time_in(time)).as_page())
 
     typer.echo(loaded.summary(alarms))
-    clock = loaded.layout.clock(table, time_in(time))
-    episodes = loaded.episodes(alarms if clock is None else alarms.set_axis(clock.astype(str)))
+    has_time = outcome.samples.clock is not None
+    episodes = loaded.episodes(outcome.alarms.set_axis(outcome.alarms.index.astype(str)))
     if len(episodes):
         shown = episodes.nlargest(_MOST_EPISODES, "alarms").sort_index()
-        names = {} if clock is not None else {"start": "first line", "end": "last line"}
+        names = {} if has_time else {"start": "first line", "end": "last line"}
         print_frame(shown.drop(columns=["first_row", "last_row"]).rename(columns=names))
     if written := [str(path) for path in (out, report) if path]:
         typer.echo(f"Wrote {' and '.join(written)}.")

@@ -14,10 +14,13 @@ def option(text: str, kind: str | None = None) -> Any:
 
 Time = Annotated[
     str | None,
-    option("The column of time stamps, or none. By default found by name or content.", "COLUMN"),
+    option("The column of time stamps, or none. By default found by what it holds.", "COLUMN"),
 ]
 Decimal = Annotated[str | None, option("The decimal mark, if the file leaves it open.", ".|,")]
 Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
+Encoding = Annotated[
+    str | None, option("That of a text file, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing file.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Effort = Annotated[str, typer.Option(help="quick, normal or thorough.")]
@@ -47,6 +50,7 @@ def identify(
     lags: Annotated[int | None, option("How far back a NARX equation may look.")] = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     overwrite: Overwrite = False,
     progress: Progress = None,
 ) -> None:
@@ -76,6 +80,7 @@ def simulate(
     time: Time = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Run a model on a log's inputs, and score it where the log has the outputs."""

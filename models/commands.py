@@ -35,6 +35,7 @@ def identify(
     sample_time: float | None,
     decimal: str | None,
     sheet: str | None,
+    encoding: str | None,
     overwrite: bool,
     **settings: Any,
 ) -> None:
@@ -42,7 +43,12 @@ def identify(
     drawing = _beside(out, "structure", overwrite)
     check_outputs([Output(out, overwrite), fit_plot, drawing], [*files, test])
     cache.keep_compiled_code()
-    reading: dict[str, Any] = {"time": time_in(time), "decimal": decimal, "sheet": sheet}
+    reading: dict[str, Any] = {
+        "time": time_in(time),
+        "decimal": decimal,
+        "sheet": sheet,
+        "encoding": encoding,
+    }
     data = models.read_records(
         files, names_in(inputs), names_in(outputs), sample_time=sample_time, **reading
     )
@@ -76,6 +82,7 @@ def simulate(
     time: str | None,
     decimal: str | None,
     sheet: str | None,
+    encoding: str | None,
     overwrite: bool,
 ) -> None:
     predictions = Output(out, overwrite, TABLE_FORMATS, "simulate", model) if out else None
@@ -89,7 +96,7 @@ def simulate(
         raise UsageError(
             f"The model takes {', '.join(loaded.inputs)} and gives {', '.join(loaded.outputs)}."
         )
-    table = models.read_table(file, u_names + y_names, decimal, sheet)
+    table = models.read_table(file, u_names + y_names, decimal, sheet, encoding)
     needs_outputs = bool(outputs or warmup or horizon or plot or not out)
     is_measured = needs_outputs or columns.has_columns(table, y_names)
     data = loaded.no_records()

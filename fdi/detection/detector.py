@@ -68,7 +68,7 @@ class Detector:
     def candidates(self) -> pd.DataFrame:
         return pd.DataFrame(self.comparison)
 
-    def run(self, data: Any, *, time: Any = None) -> pd.DataFrame:
+    def run(self, data: Any, *, time: Any = None, **reading: str | None) -> pd.DataFrame:
         """For each row of one record: its `score`, whether that is an `alarm`, and the `suspect`.
 
         The suspect is a known fault, or else the signal most to blame. Without an alarm it is "".
@@ -76,12 +76,13 @@ class Detector:
         Args:
             data: A DataFrame, an array or a file, with the columns of the healthy data.
             time: As in `fit_detector`.
+            **reading: For a file, `decimal`, `sheet` and `encoding`, as in `read_table`.
         """
-        return self.stream(time).run(data)
+        return self.stream(time, **reading).run(data)
 
-    def stream(self, time: Any = None) -> Stream:
+    def stream(self, time: Any = None, **reading: str | None) -> Stream:
         """Its `run` takes a record in pieces, down to single rows, with the same result."""
-        return Stream(self, time)
+        return Stream(self, time, **reading)
 
     @staticmethod
     def episodes(table: pd.DataFrame) -> pd.DataFrame:
@@ -108,14 +109,20 @@ class Detector:
             f"episode{'s' * (episodes != 1)}. A healthy plant gives up to {rate:g}%."
         )
 
-    def plot(self, data: Any, *, time: Any = None) -> "Figure":
+    def plot(self, data: Any, *, time: Any = None, **reading: str | None) -> "Figure":
         """The score and its threshold, above the signals most to blame and their residuals."""
         from jaxevo.fdi.detection.report import Review
 
-        return Review.of(self, data, time).figure()
+        return Review.of(self, data, time, **reading).figure()
 
     def report(
-        self, data: Any, path: str | os.PathLike[str], *, time: Any = None, overwrite: bool = False
+        self,
+        data: Any,
+        path: str | os.PathLike[str],
+        *,
+        time: Any = None,
+        overwrite: bool = False,
+        **reading: str | None,
     ) -> None:
         """Writes one HTML page with the signals, residuals, threshold and episodes."""
         from jaxevo.analysis.pages import PAGE_FORMATS
@@ -123,7 +130,7 @@ class Detector:
 
         output = Output(path, overwrite, PAGE_FORMATS, kind="monitor")
         check_outputs([output], [data] if isinstance(data, str | os.PathLike) else [])
-        output.write(Review.of(self, data, time).as_page())
+        output.write(Review.of(self, data, time, **reading).as_page())
 
     def describe(self) -> str:
         given = f", given {', '.join(self.inputs)}" * bool(self.inputs)

@@ -16,7 +16,7 @@ from jaxevo.fdi.detection.bank import bank_for
 from jaxevo.fdi.detection.detector import Detector
 from jaxevo.fdi.detection.drift import drifting
 from jaxevo.fdi.detection.generator import Calibration
-from jaxevo.fdi.detection.logs import Layout, Log, tables_of
+from jaxevo.fdi.detection.logs import Layout, Log, read_healthy, tables_of, warn
 from jaxevo.fdi.detection.signatures import Signatures
 from jaxevo.fdi.detection.sources import Source, source_for
 from jaxevo.fdi.detection.statistic import threshold
@@ -44,6 +44,7 @@ def fit_detector(
     progress: bool | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Detector:
     """A fault detector, from logs of a plant that is well.
 
@@ -59,10 +60,11 @@ def fit_detector(
             alone. Or your own model or observer, or a list of them, for logs that did not train it.
         effort: That of the evolved generators: "quick", "normal" or "thorough".
         seed: The same seed gives the same detector.
-        time: The column of time stamps, or False for none. By default found by name or content.
+        time: The column of time stamps, or False for none. By default found by what it holds.
         progress: Whether to show a bar while a model is evolved.
         decimal: See `read_table`.
         sheet: See `read_table`.
+        encoding: See `read_table`.
     """
     rate = real_number("false_alarm_rate", false_alarm_rate, 1e-9, 0.5)
     seed, own = whole_number("seed", seed, 0), []
@@ -78,18 +80,22 @@ def fit_detector(
         raise UsageError("faults takes a dict, from each fault's name to its log.")
 
     wanted = [name for names in (inputs, outputs) if names is not None for name in listed(names)]
-    reading = {"decimal": decimal, "sheet": sheet}
+    reading = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    notes: list[str] = []
+
+    def note(text: str) -> None:
+        notes.append(text)
+        warn(text)
+
     tables = tables_of(healthy, wanted, **reading)
-    layout, notes = Layout.of(tables, inputs, outputs, ignore, time)
+    layout, whole = read_healthy(tables, inputs, outputs, ignore, time, note)
 
-    def log_of(tables: list[Any]) -> Log:
-        return Log.joined([layout.read(table, time) for table in tables])
+    def log_of(data: Any) -> Log:
+        tables = tables_of(data, layout.names, **reading)
+        return Log.joined([Log.of(layout.samples(t, layout.reader(time, warn))) for t in tables])
 
-    labelled = {
-        str(n): log_of(tables_of(data, layout.names, **reading))
-        for n, data in (faults or {}).items()
-    }
-    log = _thinned(whole := log_of(tables))
+    labelled = {str(name): log_of(data) for name, data in (faults or {}).items()}
+    log = _thinned(whole)
     given = [source_for(one, layout.inputs, layout.outputs) for one in own]
     given = given or [Source(len(layout.inputs), layout.outputs)]
     evolved, trained = [], int(_TRAINING_SHARE * len(log.values))

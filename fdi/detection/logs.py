@@ -2,28 +2,21 @@
 
 import os
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxevo.errors import UsageError
 from jaxevo.models.data import columns
-from jaxevo.models.data.numbers import place
-from jaxevo.models.data.records import (
-    MOST_SAMPLES,
-    DataWarning,
-    as_signals,
-    as_table,
-    experiments,
-    stamp_column,
-)
-from jaxevo.models.data.timing import LONGEST_BRIDGED
+from jaxevo.models.data.clocks import find_clock
+from jaxevo.models.data.numbers import holds_numbers
+from jaxevo.models.data.records import MOST_SAMPLES, DataWarning, as_signals, as_table, experiments
+from jaxevo.models.data.samples import LogReader, Samples, follows_gap
 
 MOST_SIGNALS, FEWEST_SAMPLES = 500, 100
-_OTHER_SAMPLE_TIME, _STEPS_TO_TELL = 0.2, 5
 
 
 class Log(NamedTuple):
@@ -31,6 +24,28 @@ class Log(NamedTuple):
 
     values: np.ndarray
     is_first: np.ndarray
+
+    @classmethod
+    def spaced(
+        cls, values: np.ndarray, steps: np.ndarray, is_first: bool
+    ) -> tuple["Log", np.ndarray]:
+        """With an empty row for each skipped sample. Also where each of the given rows went."""
+        is_gap = follows_gap(steps)
+        places = np.cumsum(np.where(is_gap, 1, np.maximum(np.floor(steps + 0.3), 1)), dtype=int) - 1
+        if len(places) and places[-1] >= len(places):
+            padded = np.full((places[-1] + 1, values.shape[1]), np.nan)
+            padded[places] = values
+            values = padded
+        firsts = np.zeros(len(values), bool)
+        firsts[places[is_gap]] = True
+        firsts[:1] |= is_first
+        return cls(values, firsts), places
+
+    @classmethod
+    def of(cls, samples: Samples) -> "Log":
+        """A whole log, without the rows that later ones replace."""
+        is_kept = np.append(samples.steps[1:] > 0, True)[: len(samples.steps)]
+        return cls.spaced(samples.values[is_kept], samples.steps[samples.steps > 0], True)[0]
 
     @classmethod
     def joined(cls, logs: Sequence["Log"]) -> "Log":
@@ -59,114 +74,100 @@ class Layout:
     all_columns: list[str]
     sample_time: float | None
 
-    @classmethod
-    def of(
-        cls, tables: list[pd.DataFrame], inputs: Any, outputs: Any, ignore: Any, time: Any
-    ) -> tuple[Self, list[str]]:
-        """By default every other column of numbers is an output. Also notes on the rest."""
-        table, notes = tables[0], []
-        labels = [str(label).strip() for label in table.columns]
-        given, wanted, dropped = (
-            [columns.position(table, name) for name in columns.listed(() if own is None else own)]
-            for own in (inputs, outputs, ignore)
-        )
-        if len({*given, *wanted, *dropped}) < len(given + wanted + dropped):
-            raise UsageError("A column is named twice among the inputs, outputs and ignored ones.")
-        clock = stamp_column(table, time, given + wanted)
-        for i, label in enumerate(labels):
-            if not (
-                outputs is not None
-                or i in given + dropped
-                or label == str(getattr(clock, "name", "")).strip()
-            ):
-                if reason := _why_no_signal(table.iloc[:, i]):
-                    notes.append(f"The column {label} {reason}, and is not watched.")
-                else:
-                    wanted.append(i)
-        if len(given + wanted) > MOST_SIGNALS:
-            raise UsageError(
-                f"A detector takes at most {MOST_SIGNALS} signals, not {len(given + wanted)}."
-            )
-        steps = (
-            np.zeros(0)
-            if clock is None
-            else np.diff(columns.time_stamps(clock, columns.source_of(table)))
-        )
-        step = float(f"{np.median(steps[steps > 0]):.9g}") if np.any(steps > 0) else None
-        layout = cls([labels[i] for i in given], [labels[i] for i in wanted], labels, step)
-
-        values = np.concatenate([layout.read(own, time).values for own in tables])
-        if not FEWEST_SAMPLES <= len(values) <= MOST_SAMPLES:
-            raise UsageError(
-                f"A detector needs {FEWEST_SAMPLES} to {MOST_SAMPLES:,} healthy samples, a row "
-                f"each, not {len(values):,}."
-            )
-        idle = set()
-        for name, column in zip(layout.inputs + layout.outputs, values.T, strict=True):
-            is_rare = np.isfinite(column).mean() < 0.5
-            if is_rare or np.nanmin(column) == np.nanmax(column):
-                idle.add(name)
-                reason = "mostly empty" if is_rare else "constant"
-                notes.append(f"The column {name} is {reason}, and is not used.")
-        given_names, names = (
-            [n for n in own if n not in idle] for own in (layout.inputs, layout.outputs)
-        )
-        if not names:
-            raise UsageError(
-                f"{columns.source_of(table)} has no signal that varies, apart from inputs. "
-                + " ".join(notes)
-            )
-        for note in notes:
-            warnings.warn(note, DataWarning, stacklevel=3)
-        return cls(given_names, names, labels, step), notes
-
     @property
     def names(self) -> list[str]:
         return self.inputs + self.outputs
 
-    def read(self, table: pd.DataFrame, time: Any, before: pd.Series | None = None) -> Log:
-        """`before` holds the last time stamp of the rows that came earlier."""
+    def reader(self, time: Any, note: Callable[[str], None]) -> LogReader:
+        return LogReader(time, self.sample_time, note, can_resample=False)
+
+    def samples(self, table: pd.DataFrame, reader: LogReader) -> Samples:
         if table.attrs.get("unnamed"):
             if table.shape[1] != len(self.all_columns):
                 raise UsageError(
                     f"Expected {len(self.all_columns)} columns, not the shape {table.shape}."
                 )
             table = table.set_axis(self.all_columns, axis=1)
-        places, source = (
-            [columns.position(table, name) for name in self.names],
-            columns.source_of(table),
-        )
-        is_first = np.arange(len(table)) < (before is None)
-        if (clock := self.clock(table, time)) is not None and len(table):
-            stamps = pd.concat(
-                [clock.iloc[:1] if before is None or not len(before) else before, clock]
-            )
-            steps = np.diff(columns.time_stamps(stamps.rename(clock.name), source))
-            if np.any(steps < 0):
-                raise UsageError(
-                    f"{place(table, int(np.argmax(steps < 0)), source)}: the time stamp goes "
-                    "back. Sort the rows, or take them as they are with time=False or --time none."
-                )
-            if self.sample_time:
-                self._check_pace(steps[steps > 0], source)
-                is_first |= steps > (LONGEST_BRIDGED + 1.5) * self.sample_time
-        return Log(columns.signals(table, places), is_first)
+        positions = columns.positions(table, self.names)
+        return reader.read(table, positions[: len(self.inputs)], positions[len(self.inputs) :])
 
-    def clock(self, table: pd.DataFrame, time: Any) -> pd.Series | None:
-        used = (
-            []
-            if table.attrs.get("unnamed")
-            else [columns.position(table, name) for name in self.names]
-        )
-        return stamp_column(table, time, used)
 
-    def _check_pace(self, steps: np.ndarray, source: str) -> None:
-        is_other = np.abs(steps / self.sample_time - 1) > _OTHER_SAMPLE_TIME
-        if len(steps) >= _STEPS_TO_TELL and is_other.mean() > 0.9:
-            raise UsageError(
-                f"{source} is sampled every {np.median(steps):g}, where {self.sample_time:g} is "
-                "expected. Resample it, or ignore its time stamps with time=False or --time none."
-            )
+def read_healthy(
+    tables: list[pd.DataFrame],
+    inputs: Any,
+    outputs: Any,
+    ignore: Any,
+    time: Any,
+    note: Callable[[str], None],
+) -> tuple[Layout, Log]:
+    """The columns that are worth reading, and their samples."""
+    layout = _layout_of(tables[0], inputs, outputs, ignore, time, note)
+    records = []
+    for table in tables:
+        records.append(layout.samples(table, layout.reader(time, note)))
+        layout = replace(layout, sample_time=layout.sample_time or records[-1].sample_time)
+    values = np.concatenate([samples.values for samples in records])
+    if not FEWEST_SAMPLES <= len(values) <= MOST_SAMPLES:
+        raise UsageError(
+            f"A detector needs {FEWEST_SAMPLES} to {MOST_SAMPLES:,} healthy samples, a row "
+            f"each, not {len(values):,}."
+        )
+    idle = {}
+    for name, column in zip(layout.names, values.T, strict=True):
+        if np.isfinite(column).mean() < 0.5:
+            idle[name] = f"The column {name} is mostly empty, and is not used."
+        elif np.nanmin(column) == np.nanmax(column):
+            idle[name] = f"The column {name} is constant, and is not used."
+    if set(layout.outputs) <= set(idle):
+        raise UsageError(
+            f"{columns.source_of(tables[0])} has no signal that varies, apart from inputs. "
+            + " ".join(idle.values())
+        )
+    for text in idle.values():
+        note(text)
+    log = Log.joined([Log.of(samples) for samples in records])
+    if idle:
+        log = log._replace(values=log.values[:, [name not in idle for name in layout.names]])
+    return replace(
+        layout,
+        inputs=[name for name in layout.inputs if name not in idle],
+        outputs=[name for name in layout.outputs if name not in idle],
+    ), log
+
+
+def _layout_of(
+    table: pd.DataFrame,
+    inputs: Any,
+    outputs: Any,
+    ignore: Any,
+    time: Any,
+    note: Callable[[str], None],
+) -> Layout:
+    """By default every column of numbers that has no other role is an output."""
+    labels = [str(label).strip() for label in table.columns]
+    driving, watched, ignored = (
+        columns.positions(table, () if names is None else columns.listed(names))
+        for names in (inputs, outputs, ignore)
+    )
+    if len({*driving, *watched, *ignored}) < len(driving + watched + ignored):
+        raise UsageError("A column is named twice among the inputs, outputs and ignored ones.")
+    if outputs is None:
+        clock = find_clock(table, time, driving)
+        taken = {*driving, *ignored, *(clock.positions if clock else ())}
+        for i in sorted(set(range(len(labels))) - taken):
+            if reason := _why_no_signal(table.iloc[:, i]):
+                note(f"The column {labels[i]} {reason}, and is not watched.")
+            else:
+                watched.append(i)
+    if len(driving + watched) > MOST_SIGNALS:
+        raise UsageError(
+            f"A detector takes at most {MOST_SIGNALS} signals, not {len(driving + watched)}."
+        )
+    return Layout([labels[i] for i in driving], [labels[i] for i in watched], labels, None)
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, DataWarning, stacklevel=2)
 
 
 def table_of(data: Any, wanted: Sequence[Any] = (), **reading: Any) -> pd.DataFrame:
@@ -193,12 +194,9 @@ def tables_of(data: Any, wanted: Sequence[Any] = (), **reading: Any) -> list[pd.
 def _why_no_signal(column: pd.Series) -> str | None:
     if column.dtype.kind in "Mm":
         return "holds times"
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    if 2 * np.isfinite(numbers).sum() < column.notna().sum():
+    if not holds_numbers(column):
         return "holds text"
-    steps = np.diff(numbers)
-    return (
-        "counts the rows"
-        if len(steps) > 1 and steps[0] and np.allclose(steps, steps[0], 1e-6, 0)
-        else None
-    )
+    steps = np.diff(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan))
+    if len(steps) > 1 and steps[0] and np.allclose(steps, steps[0], 1e-6, 0):
+        return "counts the rows"
+    return None

@@ -30,26 +30,14 @@ class Review:
     residuals: pd.DataFrame
 
     @classmethod
-    def of(cls, detector: "Detector", data: Any, time: Any) -> Self:
-        table = table_of(data, detector.layout.names)
+    def of(cls, detector: "Detector", data: Any, time: Any, **reading: Any) -> Self:
+        table = table_of(data, detector.layout.names, **reading)
         if not len(table):
             raise UsageError("There are no rows to show.")
-        log, clock = detector.layout.read(table, time), detector.layout.clock(table, time)
-        parts = [
-            [reading.residuals.own for reading in one.readings]
-            for one in detector.stream().findings(log)
-        ]
-        residuals = {
-            name: column
-            for generator, own in list(
-                zip(detector.generators, zip(*parts, strict=True), strict=True)
-            )[::-1]
-            for name, column in zip(generator.source.names, np.concatenate(own).T, strict=True)
-        }
-        alarms = detector.run(table, time=time).set_axis(
-            range(len(table)) if clock is None else clock
-        )
-        signals = pd.DataFrame(log.values, columns=detector.layout.names)
+        samples, alarms, residuals = detector.stream(time).review(table, with_residuals=True)
+        if samples.clock is None:
+            alarms = alarms.reset_index(drop=True)
+        signals = pd.DataFrame(samples.values, columns=detector.layout.names)
         return cls(
             detector, table.attrs.get("source", ""), alarms, signals, pd.DataFrame(residuals)
         )

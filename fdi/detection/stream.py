@@ -1,8 +1,7 @@
 """A detector at work, on rows that come in pieces of any size."""
 
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,9 @@ import pandas as pd
 
 from jaxevo.fdi.detection import signatures
 from jaxevo.fdi.detection.generator import Reading
-from jaxevo.fdi.detection.logs import Log, table_of
+from jaxevo.fdi.detection.logs import Log, table_of, warn
 from jaxevo.fdi.detection.smoothing import smoothed, streaks
-from jaxevo.models.data.records import DataWarning
-from jaxevo.models.data.timing import LONGEST_BRIDGED
+from jaxevo.models.data.samples import LONGEST_BRIDGED, Samples, repeated_rows
 
 if TYPE_CHECKING:
     from jaxevo.fdi.detection.detector import Detector
@@ -32,6 +30,22 @@ class Findings(NamedTuple):
     features: np.ndarray | None
 
 
+class Outcome(NamedTuple):
+    """For a table's rows, from the oldest to the newest.
+
+    Attributes:
+        alarms: As `Stream.run` gives them, but labelled by the time stamps if there are any.
+        residuals: By name, from the first generator that has them. Empty unless asked for.
+    """
+
+    samples: Samples
+    alarms: pd.DataFrame
+    residuals: dict[str, np.ndarray]
+
+    def in_table_order(self) -> pd.DataFrame:
+        return self.alarms.iloc[np.argsort(self.samples.rows)]
+
+
 @dataclass
 class _Memory:
     generators: list[Any]
@@ -45,10 +59,12 @@ class _Memory:
 class Stream:
     """Remembers what the next rows need, so that pieces give what the whole would."""
 
-    def __init__(self, detector: "Detector", time: Any = None) -> None:
-        self._detector, self._time = detector, time
+    def __init__(self, detector: "Detector", time: Any = None, **reading: Any) -> None:
+        self._detector = detector
+        self._reading = reading
+        self._reader = detector.layout.reader(time, warn)
         self._memory = _Memory([None] * len(detector.generators))
-        self._stamp: pd.Series | None = None
+        self._last_piece: tuple[_Memory, np.ndarray] | None = None
         self._count = 0
         self._missing, self._reported = np.zeros(len(detector.layout.names), int), set[str]()
 
@@ -63,20 +79,48 @@ class Stream:
             and len(detector.layout.all_columns) > 1
         ):
             data = np.array(data)[None]
-        table = table_of(data, detector.layout.names)
-        log = detector.layout.read(table, self._time, self._stamp)
-        self._notice_gaps(log.values)
-        found = [own[:2] for own in self.findings(log)] or [(np.zeros(0), np.zeros(0, int))]
-        if len(table):
-            clock = detector.layout.clock(table, self._time)
-            self._stamp = pd.Series() if clock is None else clock.iloc[-1:]
-        score, places = map(np.concatenate, zip(*found, strict=True))
+        table = table_of(data, detector.layout.names, **self._reading)
         is_labelled = isinstance(data, pd.DataFrame | pd.Series)
         index = table.index if is_labelled else pd.RangeIndex(self._count, self._count + len(table))
+        samples, verdicts, _ = self._examine(table, with_residuals=False)
+        order = np.argsort(samples.rows)
+        return pd.DataFrame({name: column[order] for name, column in verdicts.items()}, index)
+
+    def review(self, table: pd.DataFrame, with_residuals: bool = False) -> Outcome:
+        """What `run` finds in a table, in the order of time."""
+        samples, verdicts, residuals = self._examine(table, with_residuals)
+        labels = pd.Index(samples.clock.labels(table)) if samples.clock else table.index
+        return Outcome(samples, pd.DataFrame(verdicts, labels[samples.rows]), residuals)
+
+    def _examine(
+        self, table: pd.DataFrame, with_residuals: bool
+    ) -> tuple[Samples, dict[str, np.ndarray], dict[str, np.ndarray]]:
+        detector = self._detector
+        samples = detector.layout.samples(table, self._reader)
+        self._notice_gaps(samples.values)
+        # A row that only repeats the one before it shares its result.
+        is_new = ~np.append(False, repeated_rows(samples.steps[1:], samples.values))[: len(table)]
+        steps = samples.steps[is_new]
+        values = samples.values if is_new.all() else samples.values[is_new]
+        log, places = Log.spaced(values, steps, is_first=not self._count)
         self._count += len(table)
+
+        scores, suspects, parts = [np.zeros(0)], [np.zeros(0, int)], []
+        for findings in self.findings(log, replacing=places[steps == 0].tolist()):
+            scores.append(findings.score)
+            suspects.append(findings.suspect)
+            if with_residuals:
+                parts.append([reading.residuals.own for reading in findings.readings])
+        places = places[np.cumsum(is_new) - 1]
+        residuals: dict[str, np.ndarray] = {}
+        for generator, pieces in zip(detector.generators, zip(*parts, strict=True), strict=False):
+            for name, column in zip(generator.source.names, np.concatenate(pieces).T, strict=True):
+                residuals.setdefault(name, column[places])
+        score = np.concatenate(scores)[places]
         alarm = score > detector.threshold
-        suspect = np.where(alarm, np.array(detector.suspects, object)[places], "")
-        return pd.DataFrame({"score": score, "alarm": alarm, "suspect": suspect}, index)
+        names = np.array(detector.suspects, object)[np.concatenate(suspects)[places]]
+        verdicts = {"score": score, "alarm": alarm, "suspect": np.where(alarm, names, "")}
+        return samples, verdicts, residuals
 
     def _notice_gaps(self, values: np.ndarray) -> None:
         """A detector that has gone blind must not pass for one that sees nothing wrong."""
@@ -93,13 +137,22 @@ class Stream:
                 "no fault can be told for sure" if name in layout.inputs else "it is not watched"
             )
             text = f"{name} is missing for more than {LONGEST_BRIDGED} rows. There {effect}."
-            warnings.warn(text, DataWarning, stacklevel=3)
+            warn(text)
 
-    def findings(self, log: Log, with_features: bool = False) -> Iterator[Findings]:
+    def findings(
+        self, log: Log, with_features: bool = False, replacing: Sequence[int] = ()
+    ) -> Iterator[Findings]:
+        """Each of the rows `replacing` takes the place of the row before it."""
         rows = max(_BLOCK_NUMBERS // log.values.shape[1], 256)
-        for piece in log.pieces(*range(0, len(log.values), rows)):
+        replacements = set(replacing)
+        for piece in log.pieces(*range(0, len(log.values), rows), *replacing):
             if log.is_first[piece.start]:
                 self._memory = _Memory([None] * len(self._detector.generators))
+            elif piece.start in replacements and self._last_piece:
+                self._memory, values = self._last_piece
+                if len(values) > 1:
+                    self._advance(values[:-1], with_features)
+            self._last_piece = (replace(self._memory), log.values[piece])
             yield self._advance(log.values[piece], with_features)
 
     def _advance(self, values: np.ndarray, with_features: bool) -> Findings:

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from jaxevo.errors import UsageError
-from jaxevo.models.data.numbers import decimal_mark, is_missing, looks_numeric, parsed
+from jaxevo.models.data.columns import name_and_unit
+from jaxevo.models.data.numbers import decimal_mark, is_missing, is_summary, looks_numeric, parsed
+from jaxevo.models.data.stamps import looks_like_stamp
 
 HEAD_ROWS = 200
 _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS = 2
+_FAILED_READING = re.compile(r"#|.*(bad|time.?out|err|fail|invalid|no data|over)", re.I)
 
 
 def table_in(
@@ -31,22 +34,28 @@ def table_in(
         is_comment = grid.iloc[:, 0].str.match(r"(#|%|//)(\s|$)").to_numpy(bool)
         is_comment = is_comment & (np.arange(len(grid)) >= _first_sample(grid))
         grid = grid.loc[is_filled.any(axis=1) & ~is_comment, is_filled.any(axis=0)]
-    # A footer has no numbers.
-    while len(grid) and _is_footer(grid.iloc[-1]):
-        grid = grid.iloc[:-1]
     header, first = _header(grid.iloc[: 2 * HEAD_ROWS], wanted)
-    body = grid.iloc[first:]
+    body = _without_footer(grid.iloc[first:])
+    if header is not None:
+        body = _without_repeats_of(grid.iloc[header:first], body)
     names = [] if header is None else list(grid.iloc[header])
     if names and names[0] in ("#", "%") and not (body.iloc[:, -1] != "").any():
         names = [*names[1:], ""]
     names = [name.lstrip("#% ") if i == 0 else name for i, name in enumerate(names)]
     if names and delimiter:
         _refuse_long_rows(body, names)
+    if names and delimiter == " " and names[-1] and not (body.iloc[:, -1] != "").any():
+        raise UsageError(
+            f"line {grid.index[header]} has more words than there are columns, so their names are "
+            "unclear. Put two spaces between the names, or quotes around them."
+        )
     mark = decimal or decimal_mark(body) or ("," if delimiter == ";" else None)
     table = body.apply(lambda column: parsed(column, mark))
     table.columns = [name or i for i, name in enumerate(names or [""] * grid.shape[1], 1)]
     is_unused = [isinstance(name, int) for name in table] & table.isna().all().to_numpy()
-    return table.loc[:, ~is_unused]
+    table = table.loc[:, ~is_unused]
+    table.attrs["decimal"] = mark
+    return table
 
 
 def _refuse_long_rows(body: pd.DataFrame, names: list[str]) -> None:
@@ -62,10 +71,43 @@ def _first_sample(grid: pd.DataFrame) -> int:
     return int(np.argmax(_cells(grid.iloc[:HEAD_ROWS], looks_numeric).any(axis=1)))
 
 
-def _is_footer(row: pd.Series) -> bool:
-    return bool(
-        (row.iloc[1:] == "").all() and len(row) > 1 and not re.match(r"[-+.,]*\d", row.iloc[0])
-    )
+def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
+    """Drops last rows of remarks and totals, which have a label where the samples have none."""
+    if not len(body):
+        return body
+    usual = body.iloc[:: len(body) // 20 + 1]
+    is_data = _cells(usual, _is_data).mean(axis=0) >= 0.5
+    end = len(body)
+    while end > 1 and _is_footer(body.iloc[end - 1], usual, is_data):
+        end -= 1
+    return body.iloc[:end]
+
+
+def _is_footer(row: pd.Series, usual: pd.DataFrame, is_data: np.ndarray) -> bool:
+    cells = row.astype("string[pyarrow]")
+    is_new = (usual == row).to_numpy(bool).sum(axis=0) <= 1
+    is_label = (~_is_data(cells) & ~is_missing(cells)).to_numpy(bool) & is_new
+    is_label &= [not re.match(r"[-+.,]*\d", cell) for cell in cells]
+    if np.any(is_label & is_summary(cells).to_numpy(bool)):
+        return True
+    first = np.argmax(cells != "")
+    if not is_label[first] or _FAILED_READING.match(cells.iloc[first]):
+        return False
+    return bool(is_data[first] or (len(row) > 1 and (cells != "").sum() == 1))
+
+
+def _without_repeats_of(heading: pd.DataFrame, body: pd.DataFrame) -> pd.DataFrame:
+    """A logger writes its header again when it restarts."""
+    for _, row in heading.iterrows():
+        column = int(np.argmax(row != ""))
+        alike = body[body.iloc[:, column] == row.iloc[column]]
+        if len(alike):
+            body = body.drop(alike.index[(alike == row).all(axis=1)])
+    return body
+
+
+def _is_data(cells: pd.Series) -> pd.Series:
+    return looks_numeric(cells) | np.array([looks_like_stamp(cell) for cell in cells], bool)
 
 
 def _cells(grid: pd.DataFrame, test: Any) -> np.ndarray:
@@ -81,10 +123,19 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
     late = slice(len(head) // 2, None)
     is_signal = is_number[late].sum(axis=0) > (~is_number & ~is_blank)[late].sum(axis=0)
     words = (~is_number & ~is_blank)[:, is_signal].sum(axis=1)
-    asked = {str(name).strip().casefold() for name in wanted if not str(name).isdecimal()}
-    named = _cells(head, lambda cells: cells.str.lower().isin(asked)).sum(axis=1)
+    asked = {name_and_unit(str(name))[0] for name in wanted if not str(name).isdecimal()}
+    is_asked = _cells(head, lambda cells: cells.map(lambda cell: name_and_unit(cell)[0] in asked))
+    # A row with a time stamp is a sample, even with a tag's name or a status for each value.
+    is_stamp = _cells(head, _is_data) & ~is_number
+    is_stamped = is_stamp[:, is_stamp[late].mean(axis=0) > 0.5].any(axis=1)
+    words = np.where(is_stamped, 0, words)
+    is_asked = is_asked & ~(is_stamped | is_number[:, is_signal].all(axis=1))[:, None]
+    named = is_asked.sum(axis=1)
 
-    header = int(np.argmax(named if named.any() else words))
+    # Of rows that do equally well, a title is the one that does not fit the columns.
+    is_used = (~is_blank)[late].any(axis=0)
+    misfit = ((head != "").to_numpy(bool) != is_used).sum(axis=1)
+    header = int(np.lexsort((misfit > 0, -(named if named.any() else words)))[0])
     follows_samples = (
         is_number[:header, is_signal].all(axis=1).sum() > _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS
     )
@@ -93,9 +144,9 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
         labels = [cell for cell in head.iloc[0] if cell]
         if len(labels) > 1 and labels == [str(i) for i in range(len(labels))]:
             return 0, 1
-        return None, int(np.argmax(is_number.any(axis=1) & (words == 0)))
+        return None, int(np.argmax((is_number.any(axis=1) | is_stamped) & (words == 0)))
     has_unit = (words > 0) | (head == "-").to_numpy(bool).any(axis=1)
-    is_units = ~is_number[:, is_signal].any(axis=1) & has_unit
+    is_units = ~is_number[:, is_signal].any(axis=1) & has_unit & ~is_stamped
     first = header + 1
     while first < len(head) and is_units[first]:
         first += 1

@@ -1,5 +1,7 @@
 """Numbers as people write them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,12 @@ DECIMAL_MARKS = {".": ",", ",": "."}
 _MISSING = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>"]
 _TRUTHS = {"true": "1", "false": "0", "on": "1", "off": "0"}
 _SPACES = "[ '\u00a0\u202f\u2019]"
+_SUMMARY = (
+    r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|mean|average|avg"
+    r"|mittelwert|median|min|max|minimum|maximum|std|stdev|count)\W*"
+)
+# Fewer rows cannot show whether a column is one of text.
+_ROWS_TO_TELL_TEXT = 100
 _EXPONENT = r"([eEdD][-+]?\d+)?"
 
 
@@ -19,6 +27,27 @@ def is_missing(cells: pd.Series) -> pd.Series:
 
 def looks_numeric(cells: pd.Series) -> pd.Series:
     return cells.str.fullmatch(f"({_form('.')}|{_form(',')})") | cells.str.lower().isin(_TRUTHS)
+
+
+def is_number(cell: str) -> bool:
+    return any(re.fullmatch(_form(mark), cell) for mark in DECIMAL_MARKS)
+
+
+def is_summary(cells: pd.Series) -> pd.Series:
+    """Whether each cell labels a row of totals or statistics."""
+    return cells.str.fullmatch(_SUMMARY)
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether most of the filled cells are numbers, judging by some from all over the column."""
+    if column.dtype.kind in "biufcMm":
+        return column.dtype.kind in "biuf"
+    cells = _as_text(column.iloc[:: len(column) // 1000 + 1])
+    return bool(2 * looks_numeric(cells).sum() >= (~is_missing(cells)).sum())
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    return column.astype("string[pyarrow]").fillna("").str.strip()
 
 
 def _form(mark: str) -> str:
@@ -45,17 +74,28 @@ def parsed(cells: pd.Series, mark: str | None) -> pd.Series:
     return cells if is_bad.any() else numbers
 
 
-def as_floats(column: pd.Series, source: str) -> np.ndarray:
-    """A chosen column's values, with NaN for the missing. Anything else is refused."""
+def as_floats(column: pd.Series, source: str, mark: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """A chosen column's values, with NaN for the missing, and the rows that hold a word instead.
+
+    Loggers write a status, such as `Bad`, where they have no value. Anything else is refused.
+    """
+    words = np.zeros(0, int)
     if column.dtype.kind in "biuf":
         numbers = column.to_numpy(float, na_value=np.nan)
         is_bad = np.isinf(numbers)
     else:
-        cells = column.astype("string[pyarrow]").fillna("").str.strip()
-        converted, is_bad = _converted(cells, None)
-        if is_bad.any() and (mark := decimal_mark(cells.to_frame())):
+        cells = _as_text(column)
+        converted, is_bad = _converted(cells, mark)
+        if is_bad.any() and not mark and (mark := decimal_mark(cells.to_frame())):
             converted, is_bad = _converted(cells, mark)
         numbers = converted.to_numpy()
+        if is_bad.any() and (len(cells) < _ROWS_TO_TELL_TEXT or holds_numbers(cells)):
+            bad = cells[is_bad]
+            is_word = bad.str.match("([A-Za-z#]|[^0-9\uff10-\uff19]*$)")
+            is_word &= ~is_summary(bad) & ~bad.str.fullmatch(r"(?i)[-+]?inf(inity)?")
+            words = np.flatnonzero(is_bad)[is_word.to_numpy(bool)]
+            is_bad = is_bad.copy()
+            is_bad[words] = False
     if is_bad.any():
         row = int(np.argmax(is_bad))
         value = str(column.iloc[row])
@@ -69,7 +109,7 @@ def as_floats(column: pd.Series, source: str) -> np.ndarray:
             f"{place(column, row, source)}: {value!r} in column {column.name} is not a finite "
             f"number. {remedy}"
         )
-    return numbers
+    return numbers, words
 
 
 def place(table: pd.Series | pd.DataFrame, row: int, source: str) -> str:
@@ -86,12 +126,12 @@ def _converted(cells: pd.Series, mark: str | None) -> tuple[pd.Series, np.ndarra
         except ValueError:
             pass
     cells = cells.str.lower().replace(_TRUTHS)
-    is_number = cells.str.fullmatch(_form(mark or "."))
+    is_numeric = cells.str.fullmatch(_form(mark or "."))
     if mark is None:
-        is_number &= ~cells.str.contains(",", regex=False)
-    plain = cells.where(is_number, "nan")
+        is_numeric &= ~cells.str.contains(",", regex=False)
+    plain = cells.where(is_numeric, "nan")
     plain = plain.str.replace(f"[{DECIMAL_MARKS[mark or '.']}{_SPACES[1:]}", "", regex=True)
     for old, new in ((",", "."), ("\u2212", "-"), ("d", "e")):
         plain = plain.str.replace(old, new, regex=False)
-    is_bad = ~(is_number | is_missing(cells))
+    is_bad = ~(is_numeric | is_missing(cells))
     return plain.astype("float64[pyarrow]").astype(float), is_bad.to_numpy(bool)

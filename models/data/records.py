@@ -12,16 +12,14 @@ import pandas as pd
 from jaxevo.checks import real_number
 from jaxevo.errors import UsageError
 from jaxevo.models.data import columns
+from jaxevo.models.data.columns import DataWarning as DataWarning
 from jaxevo.models.data.files import read_table
 from jaxevo.models.data.numbers import place
+from jaxevo.models.data.samples import LogReader
+from jaxevo.models.data.tags import with_tags_as_columns
 from jaxevo.models.data.timing import Record, evenly_sampled
 
 MOST_SAMPLES = 20_000_000
-SAME_SAMPLE_TIME = 0.02
-
-
-class DataWarning(UserWarning):
-    """Something about the data that was handled, and that you should know."""
 
 
 @dataclass
@@ -56,27 +54,22 @@ class Records:
             raise UsageError(f"{source} has no rows.")
         if len(table) + sum(map(len, self.records)) > MOST_SAMPLES:
             raise UsageError(f"{source} takes the data past the limit of {MOST_SAMPLES:,} samples.")
-        u, y = columns.signals(table, inputs), columns.signals(table, outputs)
+        samples = LogReader(time, self.sample_time, self.note).read(table, inputs, outputs)
+        u, y = map(np.ascontiguousarray, np.hsplit(samples.values, [len(inputs)]))
         y = y if outputs else np.full((len(table), len(self.outputs)), np.nan)
         for name, column in zip(self.inputs, u.T, strict=True):
             if (is_missing := np.isnan(column)).all():
                 raise UsageError(f"{source}: the input {name} has no values.")
             if is_missing.any():
                 self.note(
-                    f"{place(table, int(np.argmax(is_missing)), source)}: the first of "
+                    f"{place(table, samples.rows[is_missing].min(), source)}: the first of "
                     f"{is_missing.sum():,} missing values in column {name}. Short gaps were "
                     "interpolated, and long ones left out."
                 )
-        clock = stamp_column(table, time, inputs + outputs)
-        stamps = None if clock is None else columns.time_stamps(clock, source)
-        records, step = evenly_sampled(u, y, stamps, lambda r: place(table, r, source), self.note)
-        if step and self.sample_time and abs(step / self.sample_time - 1) > SAME_SAMPLE_TIME:
-            raise UsageError(
-                f"{source} is sampled every {step:g}, where {self.sample_time:g} is expected. "
-                "Resample it, or ignore its time stamps with time=False or --time none."
-            )
-        self.sample_time = self.sample_time or step
-        self.records += records
+        self.records += evenly_sampled(
+            samples, u, y, lambda row: place(table, row, source), self.note
+        )
+        self.sample_time = self.sample_time or samples.sample_time
 
 
 def read_records(
@@ -88,6 +81,7 @@ def read_records(
     sample_time: float | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Records:
     """Records from a file or a DataFrame, or from a list of them with one for each experiment.
 
@@ -95,15 +89,16 @@ def read_records(
         data: Paths or DataFrames.
         inputs: Column names, in any letter case; or column numbers, from 1.
         outputs: Likewise.
-        time: The column of time stamps, or False to take the rows as evenly spaced. By default an
-            index of dates, or a column that is named as a time or holds dates.
+        time: The column of time stamps, or False to take the rows as evenly spaced. By default it
+            is found by what it holds, among the columns that are no inputs or outputs.
         sample_time: The time between rows, where no column gives it.
         decimal: See `read_table`.
         sheet: See `read_table`.
+        encoding: See `read_table`.
     """
     inputs, outputs, records = columns.listed(inputs), columns.listed(outputs), None
     for item in data if isinstance(data, list | tuple) else [data]:
-        table = as_table(item, inputs + outputs, decimal, sheet)
+        table = as_table(item, inputs + outputs, decimal=decimal, sheet=sheet, encoding=encoding)
         chosen = [[columns.position(table, name) for name in names] for names in (inputs, outputs)]
         if len({*chosen[0], *chosen[1]}) < len(inputs) + len(outputs):
             raise UsageError(
@@ -117,15 +112,14 @@ def read_records(
     return records
 
 
-def as_table(
-    data: Any, wanted: Sequence[Any] = (), decimal: str | None = None, sheet: str | None = None
-) -> pd.DataFrame:
+def as_table(data: Any, wanted: Sequence[Any] = (), **reading: Any) -> pd.DataFrame:
+    """From a file, a DataFrame, a dict of columns or an array. `reading` is for `read_table`."""
     if isinstance(data, str | os.PathLike):
-        return read_table(data, wanted, decimal, sheet)
+        return read_table(data, wanted, **reading)
     if isinstance(data, pd.DataFrame):
-        return data
+        return with_tags_as_columns(data, wanted)
     if isinstance(data, dict):
-        return pd.DataFrame(data)
+        return with_tags_as_columns(pd.DataFrame(data), wanted)
     table = as_signals(data, "data")
     return table.set_axis(range(1, table.shape[1] + 1), axis=1)
 
@@ -153,6 +147,7 @@ def paired(
         outputs = outputs.iloc[:, positions_of(outputs, records.outputs)]
         table = pd.concat([inputs, outputs.set_axis(inputs.index)], axis=1)
         table.attrs["source"] = inputs.attrs.get("source", source)
+        table.attrs["decimal"] = inputs.attrs.get("decimal")
         last = list(range(inputs.shape[1], table.shape[1]))
         records.add(table, positions_of(inputs, records.inputs), last, time)
     assert records is not None
@@ -208,13 +203,3 @@ def positions_of(table: pd.DataFrame, names: list[str]) -> list[int]:
     if fits and (is_unnamed or len(names) == 1) and not columns.has_columns(table, names):
         return in_order
     return [columns.position(table, name) for name in names]
-
-
-def stamp_column(table: pd.DataFrame, time: Any, used: list[int]) -> pd.Series | None:
-    """The time stamps, where `time` is as in `read_records` and the columns `used` are signals."""
-    if time is False:
-        return None
-    if time is None and table.index.dtype.kind in "Mm":
-        return table.index.to_series()
-    found = columns.time_position(table, used) if time is None else columns.position(table, time)
-    return None if found is None else table.iloc[:, found]

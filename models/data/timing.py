@@ -7,9 +7,7 @@ from typing import Self
 import numpy as np
 
 from jaxevo.errors import UsageError
-
-LONGEST_BRIDGED = 10
-_JITTER = 0.3
+from jaxevo.models.data.samples import LONGEST_BRIDGED, Samples, follows_gap
 
 
 @dataclass(frozen=True)
@@ -67,77 +65,31 @@ def filled(x: np.ndarray) -> np.ndarray:
 
 
 def evenly_sampled(
+    samples: Samples,
     u: np.ndarray,
     y: np.ndarray,
-    stamps: np.ndarray | None,
     place: Callable[[int], str],
     note: Callable[[str], None],
-) -> tuple[list[Record], float | None]:
-    """The records in one table, and its sample time. `place` names a row for a message."""
-    rows = np.arange(len(u))
-    if stamps is None and not np.isnan(u).any():
-        return [Record(u, y, rows, rows)], None
-    if stamps is not None and len(rows) > 1:
-        rows = _in_order(np.hstack([u, y]), stamps, place, note)
-    is_kept = np.diff(stamps[rows], prepend=-np.inf) > 0 if stamps is not None else rows >= 0
-    times = (np.arange(len(u)) if stamps is None else stamps)[rows].astype(float)
-    steps = np.diff(times[is_kept])
-    step = float(np.median(steps)) if len(steps) else 1.0
-    counts = np.round(steps / step)
-    is_short = counts <= LONGEST_BRIDGED + 1
-    is_even = bool(np.all((np.abs(steps / step - counts) < _JITTER) & (counts > 0) | ~is_short))
-    if is_even and len(steps):
-        step = float(f"{steps[is_short].sum() / counts[is_short].sum():.9g}")
-        places = np.concatenate([[0], np.cumsum(counts)])[np.cumsum(is_kept) - 1]
-        if lacking := int(np.sum(counts[is_short] - 1)):
-            first = rows[is_kept][1 + np.argmax(is_short & (counts > 1))]
-            note(f"{place(first)}: the first of {lacking:,} skipped samples. They were bridged.")
-    else:
-        places = (times - times[0]) / step
-        if len(steps):
-            first = rows[is_kept][1 + np.argmax(np.abs(steps / step - 1) >= _JITTER)]
-            note(
-                f"{place(first)}: uneven time stamps. The signals were interpolated every {step:g}."
-            )
-
-    is_usable = ~_in_long_gap(np.isnan(u[rows]).any(axis=1))
-    if not is_usable.any():
+) -> list[Record]:
+    """The records in `samples`, whose signals are `u` and `y`. `place` names a table's row."""
+    rows = samples.rows
+    is_lacking = np.isnan(u).any(axis=1)
+    if not is_lacking.any() and np.all(samples.steps == 1):
+        return [Record(u, y, rows, np.arange(len(rows)))]
+    usable = np.flatnonzero(~_in_long_gap(is_lacking))
+    if not len(usable):
         raise UsageError(f"{place(0)} and the rest: no row has all the inputs.")
-    rows, places, is_kept = rows[is_usable], places[is_usable], is_kept[is_usable]
-    breaks = np.flatnonzero(np.diff(places) > LONGEST_BRIDGED + 1.5) + 1
-    if len(breaks):
+    places = np.cumsum(samples.steps)[usable]
+    breaks = np.flatnonzero(follows_gap(np.diff(places))) + 1
+    if len(resumed := usable[1:][np.diff(usable) > 1]):
         note(
-            f"{place(rows[breaks[0]])}: follows a gap of more than {LONGEST_BRIDGED} samples. "
-            f"Such gaps divide the log into {len(breaks) + 1:,} records."
+            f"{place(rows[resumed[0]])}: follows a gap of more than {LONGEST_BRIDGED} samples in "
+            f"the inputs. All gaps divide the log into {len(breaks) + 1:,} records."
         )
-    parts = zip(*(np.split(a, breaks) for a in (rows, places, is_kept)), strict=True)
-    records = [_on_grid(u, y, own, at, kept, is_even) for own, at, kept in parts]
-    return records, step if stamps is not None and len(steps) else None
-
-
-def _in_order(
-    values: np.ndarray, stamps: np.ndarray, place: Callable[[int], str], note: Callable[[str], None]
-) -> np.ndarray:
-    """The rows from first to last in time."""
-    rows = np.arange(len(stamps))
-    if np.all(np.diff(stamps) <= 0) and stamps[0] > stamps[-1]:
-        rows = rows[::-1]
-    steps, values = np.diff(stamps[rows]), values[rows]
-    repeats = np.flatnonzero(steps == 0)
-    is_wrong = steps < 0
-    is_wrong[repeats] = ~np.isclose(values[repeats], values[repeats + 1], 0, 0, True).all(axis=1)
-    if is_wrong.any():
-        first = int(np.argmax(is_wrong))
-        fault = "goes back" if steps[first] < 0 else "repeats, with other values"
-        raise UsageError(
-            f"{place(rows[first + 1])}: the time stamp {fault}. Give each experiment a file of its "
-            "own, or take the rows as evenly spaced with time=False or --time none."
-        )
-    if len(repeats):
-        note(
-            f"{place(rows[repeats[0] + 1])}: the first of {len(repeats):,} repeated rows, left out."
-        )
-    return rows
+    return [
+        _on_grid(u[part], y[part], rows[part], at, samples.is_even)
+        for part, at in zip(np.split(usable, breaks), np.split(places, breaks), strict=True)
+    ]
 
 
 def _in_long_gap(is_missing: np.ndarray) -> np.ndarray:
@@ -146,15 +98,12 @@ def _in_long_gap(is_missing: np.ndarray) -> np.ndarray:
 
 
 def _on_grid(
-    u: np.ndarray,
-    y: np.ndarray,
-    rows: np.ndarray,
-    places: np.ndarray,
-    is_kept: np.ndarray,
-    is_even: bool,
+    u: np.ndarray, y: np.ndarray, rows: np.ndarray, places: np.ndarray, is_even: bool
 ) -> Record:
     places = places - places[0]
-    known, at, grid = rows[is_kept], places[is_kept], np.arange(round(places[-1]) + 1)
+    known = np.append(np.diff(places) > 0, True)  # Of the rows at one time, the last holds.
+    at = places[known]
+    grid = np.arange(round(places[-1]) + 1)
     if is_even:
         outputs = np.full((len(grid), y.shape[1]), np.nan)
         outputs[at.astype(int)] = y[known]

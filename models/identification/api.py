@@ -47,6 +47,9 @@ def identify(
     functions: Any = None,
     lags: int | None = None,
     progress: bool | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Model:
     """A model of a plant that simulates well, from its logged inputs and outputs.
 
@@ -68,6 +71,9 @@ def identify(
         functions: What evolved equations are made of: names, and JAX functions of your own.
         lags: How far back a NARX model may look. By default that follows from the data.
         progress: Whether to show a bar. By default in terminals and notebooks.
+        decimal: See `read_table`.
+        sheet: See `read_table`.
+        encoding: See `read_table`.
     """
     look_up("family", family, dict.fromkeys(["auto", "linear", *FAMILIES]))
     amount, seed = look_up("effort", effort, EFFORTS), whole_number("seed", seed, 0, 2**63)
@@ -78,7 +84,8 @@ def identify(
     }
     if any(choices.values()) and family not in ("auto", "narx", *["state-space"] * (not lags)):
         raise UsageError(f"The family {family} takes no {'lags' if lags else 'functions'}.")
-    logged = _records(u, y, inputs, outputs, time, sample_time)
+    reading = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    logged = _records(u, y, inputs, outputs, time, sample_time, **reading)
     data = replace(logged, records=[record.decimated(decimate) for record in logged.records])
     check_information(data)
 
@@ -106,13 +113,15 @@ def _packed(stage: Stage, front: list[Finalist], chosen: Finalist, *context: Any
     return models[front.index(chosen)].among(models)
 
 
-def _records(u: Any, y: Any, inputs: Any, outputs: Any, time: Any, step: float | None) -> Records:
+def _records(
+    u: Any, y: Any, inputs: Any, outputs: Any, time: Any, step: float | None, **reading: Any
+) -> Records:
     if isinstance(u, Records) and y is None and inputs is None and outputs is None:
         return replace(u, notes=list(u.notes), sample_time=u.sample_time or step)
     if y is not None and inputs is None and outputs is None:
         return paired(u, y, step, time)
     if y is None and inputs is not None and outputs is not None:
-        return read_records(u, inputs, outputs, time=time, sample_time=step)
+        return read_records(u, inputs, outputs, time=time, sample_time=step, **reading)
     raise UsageError("Give either u and y, or a table with both inputs= and outputs=.")
 
 

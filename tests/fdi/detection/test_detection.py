@@ -110,10 +110,10 @@ def test_columns_that_are_no_signals_are_reported_and_bad_logs_refused(detector)
         (lambda: fdi.fit_detector(log[:50]), "100 to"),
         (lambda: fdi.fit_detector(log, 2), "false_alarm_rate"),
         (lambda: fdi.fit_detector(log, inputs="a", ignore="a"), "named twice"),
-        (lambda: fdi.fit_detector(log.assign(b=["bad", *log.b[1:]])), "'bad'"),
+        (lambda: fdi.fit_detector(log.assign(b=["1.2.3", *log.b[1:]])), "'1.2.3'"),
         (lambda: detector.run(log.drop(columns="b")), "Unknown column 'b'"),
         (lambda: detector.run(log[::3]), "sampled every 30"),
-        (lambda: detector.run(log[::-1]), "goes back"),
+        (lambda: detector.run(pd.concat([log, log])), "goes back"),
         (lambda: detector.run(np.ones((5, 3))), "Expected 7 columns"),
     ):
         with pytest.raises(je.UsageError, match=cause):

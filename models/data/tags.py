@@ -1,0 +1,111 @@
+"""A historian's export, with a row for each tag and time, as a table with a column for each tag."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxevo.errors import UsageError
+from jaxevo.models.data import columns
+from jaxevo.models.data.clocks import INDEX, Clock, find_clock
+from jaxevo.models.data.numbers import holds_numbers, place
+from jaxevo.models.data.stamps import looks_like_stamp, typical_step
+
+_MOST_COLUMNS, _MOST_TAGS, _MOST_CELLS = 10, 2000, 200_000_000
+_TAG_NAME = re.compile(r"(tag|channel|sensor|signal|point|variable)[ _]?(id|no|index)?|id")
+_VALUE_NAME = re.compile(r"_?(value|val|wert|valeur|valor|reading)")
+
+
+def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataFrame:
+    """The table itself, unless one of its columns says which signal each row's value is."""
+    if table.shape[1] > _MOST_COLUMNS or len(table) < 2:
+        return table
+    if len(wanted) > 1 and columns.has_columns(table, wanted):
+        return table
+    names = [columns.name_and_unit(str(label))[0] for label in table.columns]
+    labelled = [i for i, name in enumerate(names) if _holds_tags(table.iloc[:, i], name)]
+    if not labelled:
+        return table
+    named_values = [i for i, name in enumerate(names) if _VALUE_NAME.fullmatch(name)]
+    clock = find_clock(table, None, labelled + named_values)
+    if clock is None:
+        return table
+    others = [i for i in range(len(names)) if i not in (*labelled, *clock.positions)]
+    values = named_values or [i for i in others if holds_numbers(table.iloc[:, i])]
+    if len(values) != 1:
+        return table
+    times = clock.read(table).times
+    asked = {columns.name_and_unit(str(name))[0] for name in wanted}
+    found = []
+    for position in set(labelled) - set(values):
+        codes, labels = pd.factorize(table.iloc[:, position])
+        if 1 < len(labels) <= _MOST_TAGS and np.all(codes >= 0):
+            tags = [f"{tag:g}" if isinstance(tag, float) else str(tag).strip() for tag in labels]
+            is_asked = any(columns.name_and_unit(tag)[0] in asked for tag in tags)
+            if is_asked or _run_side_by_side(codes, times):
+                found.append(((is_asked, len(tags), -position), codes, tags))
+    if not found:
+        return table
+    _, codes, tags = max(found, key=lambda candidate: candidate[0])
+    return _pivoted(table, clock, times, values[0], codes, tags)
+
+
+def _holds_tags(column: pd.Series, name: str) -> bool:
+    if column.dtype.kind in "biufcMm":
+        return bool(_TAG_NAME.fullmatch(name)) and bool(np.all(column.iloc[:100] % 1 == 0))
+    return not (looks_like_stamp(column.iloc[0]) or holds_numbers(column))
+
+
+def _run_side_by_side(codes: np.ndarray, times: np.ndarray) -> bool:
+    """Tags share stamps, take turns or each start anew. The states of one signal do not."""
+    is_change = np.diff(codes) != 0
+    steps = np.diff(times)
+    direction = np.sign(np.nansum(np.sign(steps[~is_change])))
+    starts_anew = np.mean(direction * steps[is_change] < 0) > 0.9
+    return bool(starts_anew or np.mean(is_change) > 0.9 or np.mean(steps[is_change] == 0) > 0.5)
+
+
+def _pivoted(
+    table: pd.DataFrame,
+    clock: Clock,
+    times: np.ndarray,
+    value: int,
+    codes: np.ndarray,
+    tags: list[str],
+) -> pd.DataFrame:
+    source = columns.source_of(table)
+    if np.isnan(times).any():
+        row = int(np.argmax(np.isnan(times)))
+        raise UsageError(f"{place(table, row, source)}: the time stamp is missing or unreadable.")
+    cells = table.iloc[:, value].array
+    entries = pd.DataFrame({"tag": codes, "time": times, "value": cells}).drop_duplicates()
+    if (is_second := entries.duplicated(["tag", "time"])).any():
+        row = int(is_second.idxmax())
+        raise UsageError(
+            f"{place(table, row, source)}: the tag {tags[codes[row]]} has a second value for this "
+            "time stamp. Keep one, or export the times in UTC."
+        )
+    moments, slots = np.unique(_aligned(times, codes), return_inverse=True)
+    if len(moments) * len(tags) > _MOST_CELLS:
+        raise UsageError(
+            f"{source} has {len(tags):,} tags at {len(moments):,} times, past the limit of "
+            f"{_MOST_CELLS:,} cells. Export fewer tags."
+        )
+    rows = np.full((len(tags), len(moments)), -1)
+    rows[codes, slots] = np.arange(len(table))
+    leading = rows[np.argmax(np.bincount(codes))]
+    stamped = np.where(leading >= 0, leading, rows.max(axis=0))
+    stamps = table.iloc[stamped, [i for i in clock.positions if i != INDEX]]
+    signals = {tag: cells.take(at, allow_fill=True) for tag, at in zip(tags, rows, strict=True)}
+    wide = pd.concat([stamps, pd.DataFrame(signals, stamps.index)], axis=1)
+    wide.attrs = table.attrs
+    return wide
+
+
+def _aligned(times: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Tags are polled one after another, so each stamp goes to the commonest tag's nearest."""
+    grid = np.unique(times[codes == np.argmax(np.bincount(codes))])
+    nearest = grid[np.searchsorted((grid[:-1] + grid[1:]) / 2, times)]
+    return np.where(np.abs(times - nearest) <= typical_step(grid) / 2, nearest, times)
