@@ -15,6 +15,7 @@ from jaxevo.engine import driver
 from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.cores import on_every_core
 from jaxevo.engine.loops import compiled
+from jaxevo.engine.threads import awaited
 from jaxevo.errors import UsageError, look_up
 from jaxevo.fdi.observers.criteria import LOST, DesignProblem
 from jaxevo.fdi.observers.gains import GainObserver, fixed_gain
@@ -149,7 +150,7 @@ def _evolved(
             task = jax.device_put(driver.Task.of(algorithm, own, generations))
             run = _start(task, key, key)
             for _ in range(epochs):
-                run = jax.block_until_ready(_step(task, run))
+                run = awaited(_step(task, run))
                 move(1)
             x, scores = jax.device_get((run.state.population.x, run.state.population.score))
             return x[np.argsort(-scores)[: -(-pop_size // _ISLANDS)]]

@@ -10,7 +10,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from jaxevo.engine.backend import host_device, on_cpu
-from jaxevo.engine.threads import DaemonPool
+from jaxevo.engine.threads import DaemonPool, awaited
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,7 +27,7 @@ core_count = functools.cache(joblib.cpu_count)
 def on_every_core(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on threads that have the caller's precision and device. Ctrl-C drops what waits."""
     with DaemonPool(worker_count()) as pool:
-        yield from pool.map(lambda item: jax.block_until_ready(function(item)), items)
+        yield from pool.map(lambda item: awaited(function(item)), items)
 
 
 @contextmanager

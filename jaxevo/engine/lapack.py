@@ -16,31 +16,31 @@ from jax import numpy as jnp
 from jax.extend import core
 
 _CAN_DEADLOCK = jax.__version_info__ < (0, 12)
-_NAMES = """
-    cholesky eig eigh geqp3 geqrf hessenberg householder_product lu ormqr qr schur svd
-    triangular_solve tridiagonal tridiagonal_solve
-"""
-_ROUTINES = frozenset(_NAMES.split())
 # jaxlib computes fewer operations than this on the spot.
 _CHEAP = 200_000
-# More than it estimates for any routine on a matrix of order n, in units of n cubed.
-_OPERATIONS_PER_CUBE = 100
+_COSTLY = """
+    eig eigh geqp3 geqrf hessenberg householder_product ormqr qr schur svd tridiagonal
+    tridiagonal_solve
+"""
+# At least what it estimates for a complex matrix of order n, in units of n cubed.
+_COSTS = {"cholesky": 3, "lu": 3, "triangular_solve": 3} | dict.fromkeys(_COSTLY.split(), 100)
 
 
 def in_cheap_batches(step: core.JaxprEqn) -> Callable[..., Any] | None:
     """A rule for `rewritten`. The results are the same, since LAPACK takes matrices one by one."""
-    if _CAN_DEADLOCK and step.primitive.name in _ROUTINES:
-        return _looped(functools.partial(step.primitive.bind, **step.params))
+    if _CAN_DEADLOCK and step.primitive.name in _COSTS:
+        routine = functools.partial(step.primitive.bind, **step.params)
+        return _looped(routine, _COSTS[step.primitive.name])
     return None
 
 
-def _looped(routine: Callable[..., Any]) -> Callable[..., Any]:
+def _looped(routine: Callable[..., Any], cost: int) -> Callable[..., Any]:
     @jax.custom_batching.custom_vmap
     def call(*operands: Array) -> Any:
         batch = max((a.shape for a in operands), key=len)[:-2]
         order = max(max(a.shape[len(batch) :]) for a in operands)
         count = math.prod(batch)
-        size = max(_CHEAP // (_OPERATIONS_PER_CUBE * max(order, 1) ** 3), 1)
+        size = max(_CHEAP // (cost * max(order, 1) ** 3), 1)
         if count <= size:
             return routine(*operands)
         rows = [a.reshape(count, *a.shape[len(batch) :]) for a in operands]

@@ -51,7 +51,7 @@ def _is_safe(step: core.JaxprEqn) -> bool:
 
 
 def _may_call_library(step: core.JaxprEqn) -> bool:
-    """Without the engine's options, that is."""
+    """Whether XLA may hand `step` to a library, unless the engine's options forbid that."""
     if step.primitive.name == "dot_general":
         return min(var.aval.ndim for var in step.invars) > 1
     return step.primitive.name in _REDUCTIONS and step.invars[0].aval.size >= _LIBRARY_REDUCTION

@@ -10,13 +10,18 @@ import threading
 import warnings
 from collections.abc import Callable
 from concurrent import futures
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
+from jax import numpy as jnp
 
 R = TypeVar("R")
 
 GRACE_SECONDS = 5.0
+# Whether the pool of this thread has ended, and likewise the pools around that one.
+_endings: ContextVar[tuple[threading.Event, ...]] = ContextVar("endings", default=())
 
 
 class DaemonPool(futures.Executor):
@@ -26,9 +31,11 @@ class DaemonPool(futures.Executor):
     """
 
     def __init__(self, size: int) -> None:
-        self._size, self._threads = size, 0
+        self._size = size
+        self._threads = 0
         self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._futures: list[futures.Future[Any]] = []
+        self._endings = (*_endings.get(), threading.Event())
         self._x64 = jax.config.read("jax_enable_x64")
         self._device = jax.config.jax_default_device  # type: ignore[attr-defined]
 
@@ -45,6 +52,7 @@ class DaemonPool(futures.Executor):
         return future
 
     def __exit__(self, *_: object) -> None:
+        self._endings[-1].set()
         under_way = [future for future in list(self._futures) if not future.cancel()]
         for _thread in range(self._threads):
             self._jobs.put(None)
@@ -57,6 +65,7 @@ class DaemonPool(futures.Executor):
             )
 
     def _work(self) -> None:
+        _endings.set(self._endings)
         with jax.enable_x64(self._x64), jax.default_device(self._device):
             for future, job in iter(self._jobs.get, None):
                 if future.set_running_or_notify_cancel():
@@ -66,13 +75,28 @@ class DaemonPool(futures.Executor):
                         future.set_exception(error)
 
 
-def interruptible(function: Callable[[], R], stop: Callable[[], None] = lambda: None) -> R:
-    """`function()`, with its arrays computed. Ctrl-C calls `stop`, and ends the wait regardless."""
+def stop_if_unwanted() -> None:
+    """Ends a job of a pool whose `with` block was left. Long jobs call it between their steps."""
+    if any(ending.is_set() for ending in _endings.get()):
+        raise futures.CancelledError
+
+
+def awaited(tree: R) -> R:
+    """`jax.block_until_ready`, for a thread that may be left behind.
+
+    JAX's own wait, and `device_get`, wake up to look for signals. While Python exits, that aborts
+    the process. NumPy's conversion sleeps through, and the results of a program come together.
+    """
+    arrays = [leaf for leaf in jax.tree.leaves(tree) if isinstance(leaf, jax.Array)]
+    numbers = [array for array in arrays if array.size and jnp.issubdtype(array.dtype, jnp.number)]
+    if numbers:
+        np.asarray(min(numbers, key=np.size))
+    return jax.block_until_ready(tree)
+
+
+def interruptible(function: Callable[[], R]) -> R:
+    """`function()` with its arrays computed, in such a way that Ctrl-C ends the wait for it."""
     if threading.current_thread() is not threading.main_thread():
         return function()
     with DaemonPool(1) as pool:
-        try:
-            return pool.submit(lambda: jax.block_until_ready(function())).result()
-        except KeyboardInterrupt:
-            stop()
-            raise
+        return pool.submit(lambda: awaited(function())).result()

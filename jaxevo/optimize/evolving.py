@@ -9,7 +9,8 @@ from jaxevo.engine import driver
 from jaxevo.engine.contracts import Algorithm
 from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.space import Space
-from jaxevo.optimize.objective import JaxObjective, Objective, Spent, violation_of
+from jaxevo.engine.threads import stop_if_unwanted
+from jaxevo.optimize.objective import JaxObjective, Objective, violation_of
 from jaxevo.optimize.optimizer import Optimizer
 
 _EPOCHS_A_CALL = 5000
@@ -40,8 +41,7 @@ def evolve_compiled(
     current: driver.Run | np.ndarray = key
     last = -1
     while not isinstance(current, driver.Run) or current.result.epochs_run == last:
-        if not objective.left:
-            raise Spent
+        stop_if_unwanted()
         last += _EPOCHS_A_CALL
         current = driver.run(
             task.algorithm, task.problem, current, epochs=last, budget=objective.budget

@@ -112,7 +112,7 @@ def minimize(
             )
         with jax.enable_x64(x64):
             objective = JaxObjective(problem, key, budget, target)
-            interruptible(lambda: search(objective), objective.stop)
+            interruptible(lambda: search(objective))
     else:
         objective = PythonObjective(
             function, inequalities(constraints), restore, space, budget, target

@@ -14,6 +14,7 @@ from jax import numpy as jnp
 from jaxevo.engine.contracts import Problem, as_arrays
 from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.space import Space
+from jaxevo.engine.threads import stop_if_unwanted
 from jaxevo.engine.threefry import split
 from jaxevo.errors import UsageError
 from jaxevo.problems.conditions import constraint_values
@@ -43,11 +44,6 @@ class Objective:
         self.best_loss = self.best_violation = math.inf
         self._target = None if target is None else self.sign * target
         self._limit = budget
-        self._is_stopped = False
-
-    def stop(self) -> None:
-        """Ends the search, from any thread."""
-        self._is_stopped = True
 
     @property
     def reached_target(self) -> bool:
@@ -58,7 +54,7 @@ class Objective:
     @property
     def left(self) -> int:
         """The evaluations that the current stage may still make."""
-        return 0 if self.reached_target or self._is_stopped else self._limit - self.count
+        return 0 if self.reached_target else self._limit - self.count
 
     @contextmanager
     def stage(self, evaluations: float) -> Iterator[None]:
@@ -103,6 +99,7 @@ class Objective:
     def _record(
         self, points: np.ndarray, values: np.ndarray, constraints: np.ndarray
     ) -> np.ndarray:
+        stop_if_unwanted()
         self.count += len(points)
         losses = np.where(np.isnan(values), np.inf, self.sign * values)
         violations = np.where(losses < np.inf, violation_of(constraints), np.inf)

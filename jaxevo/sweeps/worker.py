@@ -11,6 +11,7 @@ from jax import numpy as jnp
 from jaxevo.engine import tiles
 from jaxevo.engine.driver import NEVER
 from jaxevo.engine.packing import Packed
+from jaxevo.engine.threads import awaited
 from jaxevo.engine.tiles import Harvest, Orders, Tile
 from jaxevo.sweeps.batches import Batch, Lanes
 from jaxevo.sweeps.variables import RUNS, TRACES, Rows, has_coordinates, result_columns, trace_name
@@ -79,7 +80,7 @@ class Worker:
             harvest.under_way,
         )
         started, finished, steps, sampled, under_way = (
-            count.item() for count in jax.device_get(counts)
+            count.item() for count in jax.device_get(awaited(counts))
         )
         self._pace(time.perf_counter() - began, steps, finished)
 
