@@ -14,7 +14,8 @@ from jaxevo.models.data import columns
 from jaxevo.models.data.clocks import find_clock
 from jaxevo.models.data.numbers import holds_numbers
 from jaxevo.models.data.records import MOST_SAMPLES, DataWarning, as_signals, as_table, experiments
-from jaxevo.models.data.samples import LogReader, Samples, follows_gap
+from jaxevo.models.data.samples import LogReader, Samples
+from jaxevo.models.data.spacing import JITTER, follows_gap
 
 MOST_SIGNALS, FEWEST_SAMPLES = 500, 100
 
@@ -31,7 +32,9 @@ class Log(NamedTuple):
     ) -> tuple["Log", np.ndarray]:
         """With an empty row for each skipped sample. Also where each of the given rows went."""
         is_gap = follows_gap(steps)
-        places = np.cumsum(np.where(is_gap, 1, np.maximum(np.floor(steps + 0.3), 1)), dtype=int) - 1
+        places = (
+            np.cumsum(np.where(is_gap, 1, np.maximum(np.floor(steps + JITTER), 1)), dtype=int) - 1
+        )
         if len(places) and places[-1] >= len(places):
             padded = np.full((places[-1] + 1, values.shape[1]), np.nan)
             padded[places] = values

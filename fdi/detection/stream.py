@@ -11,7 +11,8 @@ from jaxevo.fdi.detection import signatures
 from jaxevo.fdi.detection.generator import Reading
 from jaxevo.fdi.detection.logs import Log, table_of, warn
 from jaxevo.fdi.detection.smoothing import smoothed, streaks
-from jaxevo.models.data.samples import LONGEST_BRIDGED, Samples, repeated_rows
+from jaxevo.models.data.samples import Samples
+from jaxevo.models.data.spacing import LONGEST_BRIDGED, repeated_rows
 
 if TYPE_CHECKING:
     from jaxevo.fdi.detection.detector import Detector
@@ -83,7 +84,7 @@ class Stream:
         is_labelled = isinstance(data, pd.DataFrame | pd.Series)
         index = table.index if is_labelled else pd.RangeIndex(self._count, self._count + len(table))
         samples, verdicts, _ = self._examine(table, with_residuals=False)
-        order = np.argsort(samples.rows)
+        order = np.argsort(samples.rows, kind="stable")
         return pd.DataFrame({name: column[order] for name, column in verdicts.items()}, index)
 
     def review(self, table: pd.DataFrame, with_residuals: bool = False) -> Outcome:

@@ -15,6 +15,7 @@ from jaxevo.errors import UsageError
 from jaxevo.models.data import columns
 from jaxevo.models.data.stamps import (
     DAY,
+    HOUR,
     Stamps,
     looks_like_stamp,
     read_date_and_time,
@@ -52,6 +53,9 @@ class Clock(NamedTuple):
 
     def cells(self, table: pd.DataFrame) -> list[pd.Series]:
         return [_column(table, position) for position in self.positions]
+
+    def name(self, table: pd.DataFrame) -> str:
+        return " and ".join(str(cells.name) for cells in self.cells(table))
 
     def labels(self, table: pd.DataFrame) -> pd.Series:
         """The stamps as the user wrote them."""
@@ -223,11 +227,19 @@ def _date_and_time(table: pd.DataFrame, spare: list[int]) -> Clock | None:
             clocks.append(position)
     pairs = [(day, clock) for day in days for clock in clocks]
     for pair in sorted(pairs, key=lambda pair: abs(pair[0] - pair[1])):
+        day, clock = (table.iloc[:, position] for position in pair)
+        if re.fullmatch(r"\d+:\d\d[.,]\d+", str(clock.iloc[0])):  # Minutes and seconds.
+            continue
         # A date that stays while the clock passes midnight is that of something else.
-        alone = _Steps.of(read_stamps(table.iloc[:_SAMPLED_ROWS, pair[1]], 1.0).times)
-        if _varies(table.iloc[:, pair[0]]) and (alone.one_way > 0.5 or not alone.moving):
+        if _varies(day) or not _passes_midnight(clock):
             return Clock(pair)
     return None
+
+
+def _passes_midnight(clock: pd.Series) -> bool:
+    # The sample time says that two fields are hours and minutes.
+    times = read_stamps(clock, sample_time=HOUR).times
+    return bool(np.any((times < 0) | (times >= DAY)))
 
 
 def _days_or_digits(head: pd.Series) -> Stamps:

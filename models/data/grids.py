@@ -31,7 +31,7 @@ def table_in(
     grid.index = pd.RangeIndex(1, len(grid) + 1, name="line")
     is_filled = (grid != "").to_numpy(bool)
     if is_filled.any():
-        is_comment = grid.iloc[:, 0].str.match(r"(#|%|//)(\s|$)").to_numpy(bool)
+        is_comment = _is_comment(grid.iloc[:, 0])
         is_comment = is_comment & (np.arange(len(grid)) >= _first_sample(grid))
         grid = grid.loc[is_filled.any(axis=1) & ~is_comment, is_filled.any(axis=0)]
     header, first = _header(grid.iloc[: 2 * HEAD_ROWS], wanted)
@@ -56,6 +56,13 @@ def table_in(
     table = table.loc[:, ~is_unused]
     table.attrs["decimal"] = mark
     return table
+
+
+def _is_comment(cells: pd.Series) -> np.ndarray:
+    # A pattern is slow, so it sees only the cells that begin rightly.
+    is_comment = np.array(cells.str.startswith(("#", "%", "//")), bool)
+    is_comment[is_comment] = cells[is_comment].str.match(r"(#|%|//)(\s|$)").to_numpy(bool)
+    return is_comment
 
 
 def _refuse_long_rows(body: pd.DataFrame, names: list[str]) -> None:

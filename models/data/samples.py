@@ -1,24 +1,19 @@
 """The one check of a log's rows, for models and detectors, whole or in pieces."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxevo.errors import UsageError
-from jaxevo.models.data import columns
+from jaxevo.models.data import columns, spacing
 from jaxevo.models.data.clocks import Clock, find_clock
 from jaxevo.models.data.numbers import as_floats, place
-from jaxevo.models.data.stamps import DAY, HOUR, typical_step
+from jaxevo.models.data.stamps import Stamps, typical_step
 
-LONGEST_BRIDGED = 10
-SAME_SAMPLE_TIME = 0.02
-_JITTER = 0.3
 _REMEMBERED_ROWS, _REMEMBERED_STEPS = 50, 1000
-# How many steps show another sample time: a far one, and a near one.
-_FEWEST_STEPS, _ENOUGH_STEPS = 5, 20
 _AS_THEY_ARE = "take the rows as evenly spaced with time=False or --time none."
 
 
@@ -42,9 +37,41 @@ class Samples:
     clock: Clock | None = None
 
 
-def follows_gap(steps: np.ndarray) -> np.ndarray:
-    """Which steps are too long to bridge."""
-    return steps > LONGEST_BRIDGED + 1.5
+@dataclass
+class _Window:
+    """New rows of a log with the last ones before them, and the notes on the new ones.
+
+    Attributes:
+        order: The table's rows from the oldest to the newest, which is the order of `values`.
+        earlier: How many of them were read before.
+    """
+
+    table: pd.DataFrame
+    values: np.ndarray
+    order: np.ndarray
+    earlier: int
+    notes: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def source(self) -> str:
+        return columns.source_of(self.table)
+
+    @property
+    def first_new_step(self) -> int:
+        return max(self.earlier - 1, 0)
+
+    def reverse(self) -> None:
+        self.order = self.order[::-1]
+        self.values = self.values[::-1]
+
+    def place_after(self, is_flagged: np.ndarray) -> str:
+        """The row after the first step that is flagged."""
+        return place(self.table, self.order[1 + np.argmax(is_flagged)], self.source)
+
+    def note(self, kind: str, is_flagged: np.ndarray, text: str) -> None:
+        if is_flagged[self.first_new_step :].any():
+            is_new = np.arange(len(is_flagged)) >= self.first_new_step
+            self.notes[kind] = f"{self.place_after(is_flagged & is_new)}: {text}"
 
 
 class LogReader:
@@ -86,27 +113,38 @@ class LogReader:
         if self._time is False or not len(table) or (has_only_signals and self._time is None):
             return Samples(rows, values, np.ones(len(table)))
 
-        earlier = self._last_rows
-        if earlier is None or not earlier.columns.equals(table.columns):
-            earlier, self._clock = table.iloc[:0], None
-        window = _joined(earlier, table, self._is_newest_first)
-        window_values = values
-        if len(earlier):
-            parts = [self._last_values, values]
-            window_values = np.concatenate(parts[::-1] if self._is_newest_first else parts)
-        clock = self._clock or find_clock(window, self._time, signals)
-        order = np.arange(len(window))
+        window = self._window(table, values)
+        clock = self._clock or find_clock(window.table, self._time, signals)
         samples = Samples(rows, values, np.ones(len(table)))
         if clock:
-            order, samples = self._timed(window, window_values, len(inputs), len(earlier), clock)
-            self._is_newest_first = bool(order[0] > order[-1])
+            samples = self._timed(window, clock, len(inputs))
+        for kind, text in window.notes.items():
+            self._note(kind, text)
 
-        last = np.sort(order[-_REMEMBERED_ROWS:])
-        self._last_rows = window.iloc[last[0] : last[-1] + 1].copy()
-        self._last_values = window_values[last]
-        if clock and not clock.is_guess and len(window) > _FEWEST_STEPS:
+        last = window.order[-_REMEMBERED_ROWS:]
+        self._last_rows = window.table.iloc[last.min() : last.max() + 1]
+        if window.table is table:  # The caller may fill it again.
+            self._last_rows = self._last_rows.copy()
+        self._last_values = window.values[-_REMEMBERED_ROWS:].copy()
+        self._is_newest_first = bool(last[0] > last[-1])
+        if clock and not clock.is_guess and len(window.table) > spacing.FEWEST_STEPS:
             self._clock = clock
         return samples
+
+    def _window(self, table: pd.DataFrame, values: np.ndarray) -> _Window:
+        earlier = self._last_rows
+        if earlier is None or not earlier.columns.equals(table.columns):
+            self._clock = None
+            return _Window(table, values, np.arange(len(table)), 0)
+        order = np.arange(len(earlier) + len(table))
+        if self._is_newest_first:
+            joined = pd.concat([table, earlier])
+            order = order[::-1]
+            values = values[::-1]
+        else:
+            joined = pd.concat([earlier, table])
+        joined.attrs = table.attrs
+        return _Window(joined, np.concatenate([self._last_values, values]), order, len(earlier))
 
     def _note(self, kind: str, text: str) -> None:
         if kind not in self._noted:
@@ -114,6 +152,11 @@ class LogReader:
             self._tell(text)
 
     def _values(self, table: pd.DataFrame, signals: list[int]) -> np.ndarray:
+        chosen = table if signals == list(range(table.shape[1])) else table.take(signals, axis=1)
+        if all(dtype.kind in "biuf" for dtype in chosen.dtypes):
+            values = chosen.to_numpy(float, copy=True, na_value=np.nan)
+            if not np.isinf(values).any():
+                return np.ascontiguousarray(values)
         source = columns.source_of(table)
         values = np.empty((len(table), len(signals)))
         for i, position in enumerate(signals):
@@ -128,187 +171,120 @@ class LogReader:
                 )
         return values
 
-    def _timed(
-        self, window: pd.DataFrame, values: np.ndarray, inputs: int, earlier: int, clock: Clock
-    ) -> tuple[np.ndarray, Samples]:
-        """The order of the window's rows in time, and the samples after the `earlier` ones."""
-        source = columns.source_of(window)
+    def _timed(self, window: _Window, clock: Clock, inputs: int) -> Samples:
         expected = None if clock.counts_rows else self._sample_time
-        stamps = clock.read(window, expected)
-        name = " and ".join(str(cells.name) for cells in clock.cells(window))
-        if not (is_stamp := np.isfinite(stamps.times)).all():
-            row = int(np.argmin(is_stamp))
-            raise UsageError(
-                f"{place(window, row, source)}: {str(clock.labels(window).iloc[row])!r} in column "
-                f"{name} is not a time stamp. Correct it, or {_AS_THEY_ARE}"
-            )
-        order = np.arange(len(window))
-        steps = np.diff(stamps.times)
-        if self._is_newest_first or (not earlier and np.sum(steps < 0) > np.sum(steps > 0)):
-            order, steps, values = order[::-1], -steps[::-1], values[::-1]
-        first_new = max(earlier - 1, 0)
-        notes: dict[str, str] = {}
+        steps = _forward_steps(window, _stamps(window, clock, expected), expected)
+        steps = _with_shared_stamps_settled(window, steps, clock, inputs, expected)
 
-        def where(flags: np.ndarray) -> str:
-            """The row after the first step that is flagged."""
-            return place(window, order[1 + np.argmax(flags)], source)
-
-        def note(kind: str, flags: np.ndarray, text: str) -> None:
-            flags = flags & (np.arange(len(flags)) >= first_new)
-            if flags.any():
-                notes[kind] = f"{where(flags)}: {text}"
-
-        is_repeat = repeated_rows(steps, values)
-        if stamps.origin is not None:
-            moments = stamps.origin + stamps.times[order[1:]]
-            shifts = np.where(is_repeat, 0, _clock_changes(steps, moments, expected))
-            steps = steps + shifts
-            note("back", shifts > 0, "local time goes back an hour. The rows were taken to go on.")
-            note("on", shifts < 0, "local time skips an hour. The rows were taken to go on.")
-        if np.any(steps < 0):
-            raise UsageError(
-                f"{where(steps < 0)}: the time stamp goes back. Sort the rows, give each "
-                f"experiment a file of its own, or {_AS_THEY_ARE}"
-            )
-
-        if _is_coarse(
-            steps, values[:, inputs:] if np.isfinite(values[:, inputs:]).any() else values
-        ):
-            _refuse_interleaved(window.iloc[order], steps, clock)
-            if steps.any():
-                note("coarse", steps == 0, "rows share their stamps, and were spread evenly.")
-            steps = _spread(steps, expected)
-        else:
-            is_second = (steps == 0) & ~is_repeat
-            note("repeat", is_repeat, f"the first of {is_repeat.sum():,} repeated rows, left out.")
-            note(
-                "second",
-                is_second,
-                f"the first of {is_second.sum():,} rows that repeat a time stamp with other "
-                "values. The later row holds from then on.",
-            )
-            if is_second[:1].any():  # Nothing else shows the plant before a step at the start.
-                steps[0] = np.nan_to_num(expected or typical_step(stamps.times), nan=1)
-
-        history = np.append(self._last_steps, steps[first_new:][steps[first_new:] > 0])
-        step = _sample_time_of(history)
-        if expected and step:
-            self._check_sample_time(history, step, expected, source)
+        new_steps = steps[window.first_new_step :]
+        history = np.append(self._last_steps, new_steps[new_steps > 0])
+        shown = spacing.sample_time_of(history)
+        if expected and shown:
+            spacing.check_sample_time(history, shown, expected, window.source)
         # A short piece tells the sample time poorly.
-        unit = (step if len(history) >= _ENOUGH_STEPS and not earlier else expected or step) or 1.0
-        counts, is_even = _in_samples(steps, unit)
+        is_telling = len(history) >= spacing.ENOUGH_STEPS and not window.earlier
+        sample_time = (shown if is_telling else expected or shown) or 1.0
         if not self._can_resample:
-            self._check_steadiness(history, expected or unit, source)
-        is_gap = follows_gap(counts)
-        if is_even:
-            skipped = np.where(is_gap, 0, np.maximum(counts - 1, 0))
-            total = f"{skipped[first_new:].sum():,.0f}"
-            note("skip", skipped > 0, f"the first of {total} skipped samples. They were bridged.")
-        else:
+            spacing.check_steadiness(history, expected or sample_time, window.source)
+        self._last_steps = history[-_REMEMBERED_STEPS:].copy()
+
+        counts, is_even = spacing.in_samples(steps, sample_time)
+        if not is_even:
             treatment = "interpolated" if self._can_resample else "taken as sampled"
-            note(
+            window.note(
                 "uneven",
-                (np.abs(counts - 1) >= _JITTER) & (counts > 0),
-                f"uneven time stamps. The signals were {treatment} every {unit:g}.",
+                (np.abs(counts - 1) >= spacing.JITTER) & (counts > 0),
+                f"uneven time stamps. The signals were {treatment} every {sample_time:g}.",
             )
-        note(
-            "gap",
-            is_gap,
-            f"follows a gap of more than {LONGEST_BRIDGED} samples. Such gaps divide the log into "
-            f"{is_gap.sum() + 1:,} records.",
+        _note_gaps(window, counts, is_even)
+        rows = window.order[window.earlier :]
+        return Samples(
+            rows - rows.min(),
+            window.values[window.earlier :],
+            np.append(1, counts)[window.earlier :],
+            is_even,
+            None if clock.counts_rows else shown,
+            clock,
         )
-        if clock.is_guess:
-            notes["guess"] = (
-                f"{source}: the column {name} was taken for the time. If it is not, name another "
-                f"with time=, or {_AS_THEY_ARE}"
-            )
-        if stamps.doubt:
-            notes["doubt"] = f"{source}: the time in column {name} {stamps.doubt}."
-
-        for kind, text in notes.items():
-            self._note(kind, text)
-        self._last_steps = history[-_REMEMBERED_STEPS:]
-        rows = order[earlier:] - (0 if order[0] > order[-1] else earlier)
-        counts = np.append(1, counts)[earlier:]
-        shown = None if clock.counts_rows else step
-        return order, Samples(rows, values[earlier:], counts, is_even, shown, clock)
-
-    @staticmethod
-    def _check_sample_time(steps: np.ndarray, step: float, expected: float, source: str) -> None:
-        if len(steps) < _FEWEST_STEPS or abs(step / expected - 1) <= SAME_SAMPLE_TIME:
-            return
-        scatter = np.std(np.log(steps[~follows_gap(steps / step)])) / np.sqrt(len(steps))
-        tolerance = SAME_SAMPLE_TIME + 5 * scatter + (_JITTER if len(steps) < _ENOUGH_STEPS else 0)
-        if abs(np.log(step / expected)) > tolerance:
-            raise _other_sample_time(f"{source} is", step, expected)
-
-    @staticmethod
-    def _check_steadiness(steps: np.ndarray, expected: float, source: str) -> None:
-        for is_off in (steps > (1 + _JITTER) * expected, steps < (1 - _JITTER) * expected):
-            total = np.append(0, np.cumsum(is_off))
-            is_run = total[_ENOUGH_STEPS:] - total[:-_ENOUGH_STEPS] == _ENOUGH_STEPS
-            if is_run.any():
-                run = steps[np.argmax(is_run) :][:_ENOUGH_STEPS]
-                raise _other_sample_time(f"{source} is in part", float(np.median(run)), expected)
 
 
-def _other_sample_time(subject: str, step: float, expected: float) -> UsageError:
-    return UsageError(
-        f"{subject} sampled every {step:g}, where {expected:g} is expected. Resample it, or "
-        "ignore its time stamps with time=False or --time none."
+def _stamps(window: _Window, clock: Clock, expected: float | None) -> Stamps:
+    table = window.table
+    stamps = clock.read(table, expected)
+    if not (is_stamp := np.isfinite(stamps.times)).all():
+        row = int(np.argmin(is_stamp))
+        raise UsageError(
+            f"{place(table, row, window.source)}: {str(clock.labels(table).iloc[row])!r} in column "
+            f"{clock.name(table)} is not a time stamp. Correct it, or {_AS_THEY_ARE}"
+        )
+    if clock.is_guess:
+        window.notes["guess"] = (
+            f"{window.source}: the column {clock.name(table)} was taken for the time. If it is "
+            f"not, name another with time=, or {_AS_THEY_ARE}"
+        )
+    if stamps.doubt:
+        window.notes["doubt"] = (
+            f"{window.source}: the time in column {clock.name(table)} {stamps.doubt}."
+        )
+    return stamps
+
+
+def _forward_steps(window: _Window, stamps: Stamps, expected: float | None) -> np.ndarray:
+    """The steps in time, once a log that is newest first is turned round."""
+    steps = np.diff(stamps.times)
+    if not window.earlier and np.sum(steps < 0) > np.sum(steps > 0):
+        window.reverse()
+    if window.order[0] > window.order[-1]:
+        steps = -steps[::-1]
+    if stamps.origin is not None:
+        moments = stamps.origin + stamps.times[window.order[1:]]
+        shifts = spacing.clock_changes(steps, moments, expected)
+        shifts[spacing.repeated_rows(steps, window.values)] = 0
+        steps = steps + shifts
+        remedy = "The rows were taken to follow one another."
+        window.note("hour back", shifts > 0, f"local time goes back an hour. {remedy}")
+        window.note("hour forward", shifts < 0, f"local time skips an hour. {remedy}")
+    if np.any(steps < 0):
+        raise UsageError(
+            f"{window.place_after(steps < 0)}: the time stamp goes back. Sort the rows, give each "
+            f"experiment a file of its own, or {_AS_THEY_ARE}"
+        )
+    return steps
+
+
+def _with_shared_stamps_settled(
+    window: _Window, steps: np.ndarray, clock: Clock, inputs: int, expected: float | None
+) -> np.ndarray:
+    """A step stays 0 only where a row replaces the one before it."""
+    if steps.all():
+        return steps
+    outputs = window.values[:, inputs:]
+    if spacing.are_stamps_coarse(steps, outputs if np.isfinite(outputs).any() else window.values):
+        _refuse_interleaved(window.table.iloc[window.order[:_REMEMBERED_STEPS]], steps, clock)
+        if steps.any():
+            window.note("coarse", steps == 0, "rows share their stamps, and were spread evenly.")
+        return spacing.spread_evenly(steps, expected)
+    is_repeat = spacing.repeated_rows(steps, window.values)
+    is_second = (steps == 0) & ~is_repeat
+    window.note("repeat", is_repeat, f"the first of {is_repeat.sum():,} repeated rows, left out.")
+    window.note(
+        "second",
+        is_second,
+        f"the first of {is_second.sum():,} rows that repeat a time stamp with other values. The "
+        "later row holds from then on.",
     )
-
-
-def _joined(earlier: pd.DataFrame, table: pd.DataFrame, is_newest_first: bool) -> pd.DataFrame:
-    if not len(earlier):
-        return table
-    window = pd.concat([table, earlier] if is_newest_first else [earlier, table])
-    window.attrs = table.attrs
-    return window
-
-
-def repeated_rows(steps: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The steps between rows with the same stamp and the same values."""
-    is_repeat = steps == 0
-    at = np.flatnonzero(is_repeat)
-    if len(at):
-        is_repeat[at] = np.isclose(values[at], values[at + 1], 0, 0, equal_nan=True).all(axis=1)
-    return is_repeat
-
-
-def _clock_changes(steps: np.ndarray, moments: np.ndarray, expected: float | None) -> np.ndarray:
-    """The seconds to add to each step, where daylight saving time ends or begins."""
-    shifts = np.zeros(len(steps))
-    forward = steps[steps > 0]
-    step = expected or (np.median(forward) if len(forward) else np.inf)
-    if step > HOUR:
-        return shifts
-    at = np.flatnonzero(np.abs(np.abs(steps - step) - HOUR) <= max(step / 2, 2))
-    if len(at):
-        # A repeated or a skipped hour could be just that, except on a night when clocks change.
-        dates = pd.to_datetime(moments[at], unit="s")
-        is_that_night = (dates.day_of_week == 6) & (moments[at] % DAY < 4.5 * HOUR)
-        is_that_night &= dates.month.isin([3, 4, 9, 10, 11])
-        at = at[(steps[at] < 0) | is_that_night]
-        shifts[at] = np.where(steps[at] < step, HOUR, -HOUR)
-    return shifts
-
-
-def _is_coarse(steps: np.ndarray, outputs: np.ndarray) -> bool:
-    """Whether the stamps lack digits, so that most of them stand for several samples."""
-    is_shared = steps == 0
-    shared_stamps = np.sum(is_shared & np.append(True, ~is_shared[:-1]))
-    if 2 * shared_stamps < np.sum(~is_shared) + 1:
-        return False
-    return bool(repeated_rows(steps, outputs).sum() < 0.9 * is_shared.sum())
+    if is_second[0]:  # No other row shows the plant before a step at the start.
+        first = expected or np.nan_to_num(typical_step(np.cumsum(steps)), nan=1)
+        return np.append(first, steps[1:])
+    return steps
 
 
 def _refuse_interleaved(table: pd.DataFrame, steps: np.ndarray, clock: Clock) -> None:
     """Rows that share stamps may also belong to several plants, which some column then names."""
-    stamp = np.append(0, np.cumsum(steps > 0))[:_REMEMBERED_STEPS]
-    if stamp[-1] < _FEWEST_STEPS:
+    stamp = np.append(0, np.cumsum(steps > 0))[: len(table)]
+    if stamp[-1] < spacing.FEWEST_STEPS:
         return
-    for position, (name, column) in enumerate(table.iloc[:_REMEMBERED_STEPS].items()):
+    for position, (name, column) in enumerate(table.items()):
         codes, labels = pd.factorize(column)
         if position in clock.positions or not 1 < len(labels) <= np.bincount(stamp).max():
             continue
@@ -319,34 +295,19 @@ def _refuse_interleaved(table: pd.DataFrame, steps: np.ndarray, clock: Clock) ->
             )
 
 
-def _spread(steps: np.ndarray, expected: float | None) -> np.ndarray:
-    """The steps between rows that divide their stamps evenly."""
-    changes = np.flatnonzero(steps)
-    if not len(changes):
-        return np.full(len(steps), expected or 1.0)
-    tick = np.quantile(steps[changes], 0.5, method="lower")
-    is_late = steps > 1.5 * tick
-    is_whole = ~is_late[changes[:-1]] & ~is_late[changes[1:]]
-    sizes = np.diff(changes)[is_whole]
-    step = tick / (sizes.mean() if len(sizes) else (len(steps) + 1) / (len(changes) + 1))
-    if expected and (not len(sizes) or abs(tick / expected - sizes.mean()) < 1 / len(sizes) + 0.1):
-        step = expected
-    return step + np.where(is_late, np.round((steps - tick) / step) * step, 0)
-
-
-def _sample_time_of(steps: np.ndarray) -> float | None:
-    if not len(steps):
-        return None
-    median = float(np.median(steps))
-    counts, is_even = _in_samples(steps, median)
-    is_short = ~follows_gap(counts)
-    return float(f"{steps[is_short].sum() / counts[is_short].sum() if is_even else median:.9g}")
-
-
-def _in_samples(steps: np.ndarray, sample_time: float) -> tuple[np.ndarray, bool]:
-    """The steps in sample times, and whether those are whole numbers but for jitter."""
-    exact = steps / sample_time
-    counts = np.round(exact)
-    is_on_grid = (np.abs(exact - counts) < _JITTER) & (counts > 0)
-    is_even = bool(np.all(is_on_grid | (steps == 0) | follows_gap(exact)))
-    return (counts if is_even else exact), is_even
+def _note_gaps(window: _Window, counts: np.ndarray, is_even: bool) -> None:
+    if not np.any(counts > 1):
+        return
+    is_gap = spacing.follows_gap(counts)
+    if is_even:
+        skipped = np.where(is_gap, 0, np.maximum(counts - 1, 0))
+        total = skipped[window.first_new_step :].sum()
+        window.note(
+            "skip", skipped > 0, f"the first of {total:,.0f} skipped samples. They were bridged."
+        )
+    window.note(
+        "gap",
+        is_gap,
+        f"follows a gap of more than {spacing.LONGEST_BRIDGED} samples. Such gaps divide the log "
+        f"into {is_gap.sum() + 1:,} records.",
+    )

@@ -13,7 +13,7 @@ from jaxevo.models.data.clocks import INDEX, Clock, find_clock
 from jaxevo.models.data.numbers import holds_numbers, place
 from jaxevo.models.data.stamps import looks_like_stamp, typical_step
 
-_MOST_COLUMNS, _MOST_TAGS, _MOST_CELLS = 10, 2000, 200_000_000
+_MOST_COLUMNS, _MOST_CELLS = 10, 200_000_000
 _TAG_NAME = re.compile(r"(tag|channel|sensor|signal|point|variable)[ _]?(id|no|index)?|id")
 _VALUE_NAME = re.compile(r"_?(value|val|wert|valeur|valor|reading)")
 
@@ -41,7 +41,7 @@ def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataF
     found = []
     for position in set(labelled) - set(values):
         codes, labels = pd.factorize(table.iloc[:, position])
-        if 1 < len(labels) <= _MOST_TAGS and np.all(codes >= 0):
+        if 1 < len(labels) <= len(table) // 2 + 1 and np.all(codes >= 0):
             tags = [f"{tag:g}" if isinstance(tag, float) else str(tag).strip() for tag in labels]
             is_asked = any(columns.name_and_unit(tag)[0] in asked for tag in tags)
             if is_asked or _run_side_by_side(codes, times):

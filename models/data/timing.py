@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from jaxevo.errors import UsageError
-from jaxevo.models.data.samples import LONGEST_BRIDGED, Samples, follows_gap
+from jaxevo.models.data.samples import Samples
+from jaxevo.models.data.spacing import LONGEST_BRIDGED, follows_gap
 
 
 @dataclass(frozen=True)

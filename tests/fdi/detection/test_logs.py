@@ -83,9 +83,9 @@ REPAIRED = {
     "skipped rows": LOG.drop([20, 40, 41, 42]),
     "a gap": LOG.drop(range(20, 40)),
     "a status": LOG.assign(y=LOG.y.astype(str).where(K != 30, "Bad")),
-    "two columns": LOG.assign(
-        time=LOG.time.dt.strftime("%T"), date=LOG.time.dt.strftime("%F")
-    ).drop(range(20, 40)),
+    "a week later, in two columns": LOG.assign(
+        time=LOG.time.dt.strftime("%T"), date=np.where(K < 30, "27.10.2024", "03.11.2024")
+    ),
 }
 
 
