@@ -75,7 +75,7 @@ class Clock(NamedTuple):
 class _Steps(NamedTuple):
     """Shares of a column's steps: those that move, go the main way, are near and at the usual."""
 
-    count: int
+    total: int
     moving: float
     one_way: float
     regular: float
@@ -180,7 +180,7 @@ def _rank(table: pd.DataFrame, position: int) -> tuple[tuple[bool, ...], bool] |
         return (rank, False) if is_credible and _varies(column) else None
 
     is_even = steps.even >= 0.8
-    if steps.count < _STEPS_TO_TELL:
+    if steps.total < _STEPS_TO_TELL:
         return None
     if not (
         is_even or (steps.regular >= 0.5 and (is_leading or (is_date and naming) or _is_t(column)))

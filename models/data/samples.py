@@ -14,6 +14,7 @@ from jaxevo.models.data.numbers import as_floats, place
 from jaxevo.models.data.stamps import Stamps, typical_step
 
 _REMEMBERED_ROWS, _REMEMBERED_STEPS = 50, 1000
+_ROW_NUMBERS = (None, "line", "row")
 _AS_THEY_ARE = "take the rows as evenly spaced with time=False or --time none."
 
 
@@ -109,7 +110,8 @@ class LogReader:
         signals = [*inputs, *outputs]
         values = self._values(table, signals)
         rows = np.arange(len(table))
-        has_only_signals = table.shape[1] == len(signals) and isinstance(table.index, pd.RangeIndex)
+        is_numbered = isinstance(table.index, pd.RangeIndex) and table.index.name in _ROW_NUMBERS
+        has_only_signals = is_numbered and table.shape[1] == len(signals)
         if self._time is False or not len(table) or (has_only_signals and self._time is None):
             return Samples(rows, values, np.ones(len(table)))
 

@@ -29,14 +29,17 @@ def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataF
     if not labelled:
         return table
     named_values = [i for i, name in enumerate(names) if _VALUE_NAME.fullmatch(name)]
-    clock = find_clock(table, None, labelled + named_values)
-    if clock is None:
+    try:
+        clock = find_clock(table, None, labelled + named_values)
+        if clock is None:
+            return table
+        times = clock.read(table).times
+    except UsageError:  # The time is unclear, and the user may yet say what to do about that.
         return table
     others = [i for i in range(len(names)) if i not in (*labelled, *clock.positions)]
     values = named_values or [i for i in others if holds_numbers(table.iloc[:, i])]
     if len(values) != 1:
         return table
-    times = clock.read(table).times
     asked = {columns.name_and_unit(str(name))[0] for name in wanted}
     found = []
     for position in set(labelled) - set(values):

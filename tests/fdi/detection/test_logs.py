@@ -108,6 +108,12 @@ def test_a_repaired_log_scores_as_the_clean_one(detector, case):
     np.testing.assert_allclose(scores, detector.run(LOG).score, rtol=1e-9)
 
 
+def test_stamps_that_lack_digits_change_no_score(detector):
+    coarse = LOG.assign(time=LOG.time.dt.floor("10min"))
+    for scores in (detector.run(coarse), row_by_row(detector, coarse)):
+        pd.testing.assert_frame_equal(scores, detector.run(LOG), rtol=1e-9)
+
+
 def test_newest_first_is_fitted_and_run_forwards(detector):
     backwards = fdi.fit_detector(log_of(600, 0)[::-1], 0.001, inputs="u", generators="linear")
     pd.testing.assert_frame_equal(backwards.run(LOG[::-1]), detector.run(LOG)[::-1])

@@ -35,6 +35,7 @@ def test_newest_first_under_any_name(name, stamps, step, note, tmp_path):
 
 def test_an_index_of_times_is_the_time():
     assert_is_the_log(read(timed("time", K / 2).set_index("time")[::-1]), 0.5)
+    assert_is_the_log(read(LOG.rename_axis("time")[::-1]), 1)
     assert_is_the_log(read(LOG.set_axis(moments(60).astype(str))[::-1]), 60)
 
 
@@ -62,11 +63,12 @@ def test_a_chosen_signal_is_never_the_time():
     assert_is_the_log(read(table, "time"), log=table)
 
 
-def test_a_first_column_that_counts_down_needs_a_decision():
-    table = timed("Sample no", K)[::-1]
+def test_a_first_column_that_counts_down_needs_a_decision(tmp_path):
+    table = timed("Sample no", K).assign(state="running")[::-1]
     with pytest.raises(je.UsageError, match="Sample no, counts down"):
         read(table)
     assert_is_the_log(read(table, time="Sample no"), 1)
+    assert_is_the_log(read(saved(tmp_path, table), time=False), log=LOG[::-1])
 
 
 @pytest.mark.parametrize(
