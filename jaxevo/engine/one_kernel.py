@@ -43,14 +43,14 @@ def fits_one_kernel(jaxpr: core.Jaxpr) -> bool:
     return all(map(_is_safe, all_steps(jaxpr)))
 
 
-def _is_safe(step: core.JaxprEqn) -> bool:
+def _is_safe(step: Any) -> bool:
     if step.primitive.name in _SCATTERS:
         # XLA turns a scatter to a single place into the update of a slice.
         return bool(step.invars[1].aval.ndim == 1)
     return step.primitive.name in _SAFE
 
 
-def _may_call_library(step: core.JaxprEqn) -> bool:
+def _may_call_library(step: Any) -> bool:
     """Whether XLA may hand `step` to a library, unless the engine's options forbid that."""
     if step.primitive.name == "dot_general":
         return min(var.aval.ndim for var in step.invars) > 1

@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import numpy as np
 from jax import numpy as jnp
-from jax.extend import core
 
 from jaxevo.engine.contracts import Problem
 from jaxevo.engine.rewriting import all_steps
@@ -52,7 +51,7 @@ def _asks_for_float32(x0: Any, is_x64_on: bool) -> bool:
     return bool(leaves) and all(isinstance(a, kinds) and a.dtype == np.float32 for a in leaves)
 
 
-def _needs_float32(step: core.JaxprEqn, is_noisy: bool) -> bool:
+def _needs_float32(step: Any, is_noisy: bool) -> bool:
     name = step.primitive.name
     if name == "convert_element_type":
         before, after = step.invars[0].aval, step.outvars[0].aval
