@@ -51,6 +51,7 @@ REFUSED = {
     "a tenth slower": (retimed(132 * K), "sampled every 132, where 120"),
     "going back": (pd.concat([LOG[:30], LOG[20:]]), "row 20: the time stamp goes back"),
     "rows exchanged": (LOG.iloc[[*range(40), 41, 40]], "row 40: the time stamp goes back"),
+    "going back, under t": (retimed(120 * (K % 40), "t"), "row 40: the time stamp goes back"),
     "faster, under t": (retimed(60 * K, "t"), "sampled every 60, where 120"),
     "slower, in Unix time": (retimed(1.7e9 + 240 * K, "x"), "sampled every 240, where 120"),
     "no stamp": (LOG.assign(time=LOG.time.drop(30)), "row 30.* not a time stamp"),
