@@ -32,9 +32,8 @@ class Log(NamedTuple):
     ) -> tuple["Log", np.ndarray]:
         """With an empty row for each skipped sample. Also where each of the given rows went."""
         is_gap = follows_gap(steps)
-        places = (
-            np.cumsum(np.where(is_gap, 1, np.maximum(np.floor(steps + JITTER), 1)), dtype=int) - 1
-        )
+        lengths = np.where(is_gap, 1, np.maximum(np.floor(steps + JITTER), 1))
+        places = np.cumsum(lengths, dtype=int) - 1
         if len(places) and places[-1] >= len(places):
             padded = np.full((places[-1] + 1, values.shape[1]), np.nan)
             padded[places] = values

@@ -221,7 +221,7 @@ def _unwrapped(times: np.ndarray, period: float) -> np.ndarray:
     steps = np.diff(times)
     if np.any(times >= period):
         return times
-    direction = -1 if np.sum(steps < 0) > max(int(np.sum(steps > 0)), 1) else 1
+    direction = -1 if int(np.sum(steps < 0)) > max(int(np.sum(steps > 0)), 1) else 1
     wraps = np.cumsum(direction * steps < -period / 2)
     return times + direction * period * np.append(0, wraps)
 
