@@ -16,6 +16,7 @@ from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.cores import on_every_core
 from jaxevo.engine.loops import compiled
 from jaxevo.engine.threads import awaited
+from jaxevo.engine.tracing import Snapshot
 from jaxevo.errors import UsageError, look_up
 from jaxevo.fdi.observers.criteria import LOST, DesignProblem
 from jaxevo.fdi.observers.gains import GainObserver, fixed_gain
@@ -102,9 +103,10 @@ def tune_ekf(system: Any, runs: Trials, criterion: str = "rms") -> EKF:
         return np.mean(np.log(errors) if criterion == "log" else np.minimum(errors, ceiling) ** 2)
 
     best = np.zeros(2)
-    for reach, step in ((9, 1.5), (1.5, 0.5), (0.375, 0.125)):
-        offsets = np.arange(-reach, reach + step / 2, step)
-        best = min(best + np.array(list(itertools.product(offsets, offsets))), key=cost)
+    with Snapshot().held():
+        for reach, step in ((9, 1.5), (1.5, 0.5), (0.375, 0.125)):
+            offsets = np.arange(-reach, reach + step / 2, step)
+            best = min(best + np.array(list(itertools.product(offsets, offsets))), key=cost)
     return tuned(best)
 
 
@@ -160,7 +162,8 @@ def _evolved(
             keys = random.integers(2**32, size=(_ISLANDS, 2), dtype=np.uint32)
             found = on_every_core(island, zip(parts, seeds, keys, [epochs] * _ISLANDS, strict=True))
             x = np.concatenate([best[:1], *found])[:pop_size]
-            values = np.mean(list(on_every_core(lambda part, x=x: _values(part, x), parts)), axis=0)
+            judged = on_every_core(lambda job: _values(*job), [(part, x) for part in parts])
+            values = np.mean(list(judged), axis=0)
             best = x[np.argsort(values)]
             seeds = np.stack(
                 [np.resize(best[: -(-pop_size // _ISLANDS)], seeds.shape[1:])] * _ISLANDS

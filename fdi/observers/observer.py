@@ -246,7 +246,9 @@ def _along(names: Sequence[str], observer: Observer, state: Any, u: Array, y: Ar
 
 def observe(observers: Sequence[Observer], u: Any, y: Any, x0: Any = None) -> Estimates:
     """`run` for several candidates, on a first axis. New numbers compile nothing."""
-    return Estimates(*map(np.stack, zip(*(one.run(u, y, x0) for one in observers), strict=True)))
+    with Snapshot().held():
+        estimates = [observer.run(u, y, x0) for observer in observers]
+    return Estimates(*map(np.stack, zip(*estimates, strict=True)))
 
 
 def signals(name: str, given: Any, count: int, dtype: Any = float) -> np.ndarray:

@@ -18,9 +18,10 @@ _IS_FAULTY = jax.__version_info__ < (0, 12)
 def through_library(step: core.JaxprEqn) -> Callable[..., Any] | None:
     """A rule for `rewritten`."""
     is_arctangent = step.primitive.name in ("atan", "atan2")
-    if _IS_FAULTY and is_arctangent and jnp.issubdtype(step.outvars[0].aval.dtype, jnp.floating):
-        return _arctangent
-    return None
+    if not (_IS_FAULTY and is_arctangent):
+        return None
+    result: Any = step.outvars[0].aval
+    return _arctangent if jnp.issubdtype(result.dtype, jnp.floating) else None
 
 
 def _arctangent(y: Array, x: Array | float = 1.0) -> Array:

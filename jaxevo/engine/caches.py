@@ -10,8 +10,6 @@ from collections.abc import Hashable
 from typing import Any
 
 import jax
-import numpy as np
-from jax import numpy as jnp
 
 MOST_PROGRAMS = 64
 MOST_BYTES = 2**28
@@ -50,12 +48,14 @@ admit = _usage.admit
 admit_arrays = _usage.admit_arrays
 
 
-def admit_call(function: Hashable, *arguments: Any) -> None:
+def admit_call(function: Any, *arguments: Any) -> None:
     """Notes the program that `jit` makes of `function` for such arguments."""
     admit((function, signature_of(arguments)))
 
 
-def signature_of(tree: Any) -> Hashable:
+def signature_of(tree: Any) -> tuple[Any, ...]:
     """What `jit` looks a program up by."""
     leaves, structure = jax.tree.flatten(tree)
-    return structure, tuple((np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
+    return structure, tuple(
+        (getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves
+    )

@@ -11,7 +11,7 @@ import inspect
 import sys
 import types
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -55,7 +55,7 @@ class Digester:
 
         def read(var: Any) -> str:
             if isinstance(var, core.Literal):
-                return array_digest(np.asarray(var.val, var.aval.dtype))
+                return array_digest(np.asarray(var.val, cast(Any, var.aval).dtype))
             return known[var]
 
         for step in jaxpr.eqns:
@@ -63,6 +63,10 @@ class Digester:
             operands = [read(var) for var in step.invars]
             if name in _CALLS:
                 results = self._results(step.params[_CALLS[name]], operands, effects)
+            elif name == "debug_callback":
+                # It gives no result, so the state of a log that it writes to is no edit.
+                self.callbacks.append(step.params["callback"])
+                results = []
             else:
                 whole = digest_of(name, operands, self._parameters(step))
                 results = [f"{whole} {i}" for i in range(len(step.outvars))]

@@ -139,7 +139,7 @@ class Task:
         if structure is None:
             return cls(*children)
         nodes, stages = children
-        return cls(*structure.value.unflatten(nodes), stages)
+        return dataclasses.replace(cls(*structure.value.unflatten(nodes)), stages=stages)
 
 
 class Result(struct.PyTreeNode):

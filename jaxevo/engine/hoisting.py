@@ -95,6 +95,8 @@ class _Rewriter:
             return self._while(step, inputs)
         if name == "scan":
             return self._scan(step, inputs)
+        if name == "custom_linear_solve":
+            return self._linear_solve(step, inputs)
         if name in _CUSTOM_DERIVATIVES:
             return self._custom(step, inputs)
         # The arrays of any other step stay inside it, where the jaxpr's digest covers them.
@@ -123,6 +125,20 @@ class _Rewriter:
         options = {name: step.params[name] for name in ("length", "reverse", "unroll")}
         carry, rows = lax.scan(turn, inputs[fixed:unscanned], inputs[unscanned:], **options)
         return [*carry, *rows]
+
+    def _linear_solve(self, step: Any, inputs: list[Any]) -> list[Any]:
+        """Its inputs are the constants of each of its jaxprs in turn, then the right-hand side."""
+        parts, counts = step.params["jaxprs"], step.params["const_lengths"]
+        new_parts, new_counts, constants = [], [], []
+        for part, count in zip(parts, counts, strict=True):
+            closed = None if part is None else self.rewrite(part)
+            added = constants_of(closed)
+            new_parts.append(None if closed is None else core.ClosedJaxpr(opened(closed), ()))
+            new_counts.append(len(added) + count)
+            constants += [*added, *inputs[:count]]
+            inputs = inputs[count:]
+        changes = {"jaxprs": parts._make(new_parts), "const_lengths": counts._make(new_counts)}
+        return bind(step, *constants, *inputs, **changes)
 
     def _custom(self, step: Any, inputs: list[Any]) -> list[Any]:
         """The step again, with a derivative that is traced now and takes its arrays as inputs."""

@@ -137,7 +137,7 @@ class Traced:
         leaves, structure = jax.tree.flatten(arguments)
 
         def flat(*leaves: Any) -> Any:
-            return function(*structure.unflatten(leaves))
+            return function(*jax.tree.unflatten(structure, leaves))
 
         with ignoring_earlier_traces(Snapshot.current().number):
             closed, output = jax.make_jaxpr(flat, return_shape=True)(*leaves)

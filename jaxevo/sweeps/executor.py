@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import jax
 
 from jaxevo.engine import tiles
+from jaxevo.engine.caches import MOST_PROGRAMS
 from jaxevo.engine.cores import core_count
 from jaxevo.engine.threads import DaemonPool
 from jaxevo.sweeps.batches import Batch, Lanes
@@ -55,7 +56,8 @@ def execute(
     compilers = DaemonPool(min(core_count(), _MOST_COMPILERS))
     with closing(crew), compilers, DaemonPool(len(seats)) as pool:
         try:
-            for batch, device in zip(ahead, itertools.cycle(seats)):
+            # Any more could be dropped again before their turn.
+            for batch, device in zip(ahead[: MOST_PROGRAMS // 2], itertools.cycle(seats)):
                 compilers.submit(crew.compile, batch, device)
             workers = [pool.submit(crew.work, device) for device in seats]
             ended = wait(workers, return_when=FIRST_EXCEPTION).done

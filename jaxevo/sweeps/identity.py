@@ -20,7 +20,8 @@ from jaxevo.tags import later_fields, tag_of
 # How settings become runs. A stored sweep keeps the revision that began it. In the first, arrays
 # that users' code closes over were compiled in, `reference` and `optimum` seeded runs, and any
 # value that rounded to the target met it.
-FIRST_REVISION, REVISION = 1, 2
+FIRST_REVISION: int = 1
+REVISION: int = 2
 COMPUTATION = "computation"
 _LONGEST_LISTED = 16
 _PROBES, _CODE = "probe values", "code"

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from jax import numpy as jnp
 
 from jaxevo.engine import driver
 from jaxevo.engine.afresh import JitAfresh
@@ -123,8 +124,8 @@ def _values(problem: Problem, worlds: dict[str, Any], points: Array) -> Array:
     """Each point's value under two keys, which differ if it has noise."""
 
     def value(world: dict[str, Any], point: Array, key: Array) -> Array:
-        evaluation = problem.replace(**world)(point[None], np.int32(0), key)
+        evaluation = problem.replace(**world)(point[None], jnp.int32(0), key)
         return (evaluation.values if evaluation.exact is None else evaluation.exact)[0]
 
-    keys = np.eye(2, dtype=np.uint32)
+    keys = jnp.eye(2, dtype=np.uint32)
     return jax.vmap(jax.vmap(value, (None, None, 0)), (0, 0, None))(worlds, points, keys)

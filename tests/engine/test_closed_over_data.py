@@ -8,6 +8,7 @@ import pytest
 from jax import lax
 from jax import numpy as jnp
 from jax.experimental.ode import odeint
+from jax.scipy.sparse.linalg import cg
 
 import jaxevo as je
 from jaxevo.engine.contracts import as_arrays
@@ -64,6 +65,7 @@ OFFSETS = {
     "cond": lambda x: lax.cond(x[0] < 99, jitted, lambda y: y, x),
     "checkpoint": jax.checkpoint(jitted),
     "odeint": lambda x: odeint(drift, x, jnp.arange(2.0))[-1],
+    "linear solver": lambda x: x + 10 - cg(jax.jit(lambda v: v / (DATA + 10)), jnp.ones(2))[0],
     "custom_jvp": lambda x: x - with_jvp(jnp.ones(2)),
     "custom_vjp": lambda x: x - with_vjp(jnp.ones(2)),
     "gradient at the data": lambda x: x - jax.grad(lambda y: jnp.sum(y**2) / 2)(DATA),

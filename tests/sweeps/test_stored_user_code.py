@@ -131,6 +131,19 @@ def test_an_edit_that_no_probe_shows_is_refused(edit, tmp_path, monkeypatch):
         je.sweep(**settings, runs=4)
 
 
+def test_a_log_that_the_objective_writes_to_is_no_edit(tmp_path):
+    log = []
+
+    def logged(x):
+        jax.debug.callback(lambda x: log.append(float(x[0])), x)
+        return x @ x
+
+    for runs in (1, 2):
+        results = je.sweep(problem=logged, x0=[1, 1], runs=runs, epochs=0, out=tmp_path)
+    assert log
+    assert (results.evaluations == 20).all()
+
+
 def test_under_another_jax_the_stored_runs_decide(tmp_path, monkeypatch):
     def traced_otherwise(manifest):
         manifest.cells[0]["description"]["computation"] = {"digest": "", "versions": ["0.1"]}
