@@ -37,7 +37,7 @@ class Block(NamedTuple):
         return (self.mean + self.spread * sampling.normal(key, self.free.shape)) * self.free
 
 
-@stored_as("Network", "inputs outputs feedback integrators")
+@stored_as("Network", "inputs outputs feedback integrators parent name")
 class Network(linen.Module, kw_only=True):
     """A flax module from input signals to output signals. Subclasses write `blocks` and `core`.
 

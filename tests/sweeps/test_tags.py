@@ -45,6 +45,17 @@ def test_every_name_seeds_its_runs_as_in_the_first_release():
     assert found == KEYS
 
 
+def test_problems_from_data_seed_their_runs_as_in_the_first_release():
+    u = np.arange(64.0) % 7
+    y = np.arange(64.0) % 5
+    found = [
+        key_for(algorithm="esss", problem=models.weight_problem(models.DMLP(), u, y)),
+        key_for(algorithm="gp", problem=models.EquationSearch(u, y, "narx").problem),
+        key_for(algorithm="sga", problem=models.connection_problem(models.MLP(), u, y, 0.1)),
+    ]
+    assert found == [[2766883164, 330942184], [1311926457, 2285995959], [1489318371, 3116855335]]
+
+
 def test_renaming_a_class_keeps_the_seeds(rename):
     rename(Sparring, "StochasticTournament")
     assert key_for(algorithm="cep") == KEYS["algorithm cep"]
