@@ -12,6 +12,7 @@ import pandas as pd
 from jaxevo.errors import UsageError
 from jaxevo.models.data import columns
 from jaxevo.models.data.clocks import find_clock
+from jaxevo.models.data.flags import clear_placeholders
 from jaxevo.models.data.numbers import holds_numbers
 from jaxevo.models.data.records import MOST_SAMPLES, DataWarning, as_signals, as_table, experiments
 from jaxevo.models.data.samples import LogReader, Samples
@@ -107,6 +108,7 @@ def read_healthy(
     records = []
     for table in tables:
         records.append(layout.samples(table, layout.reader(time, note)))
+        clear_placeholders(records[-1].values, layout.names, columns.source_of(table), note)
         layout = replace(layout, sample_time=layout.sample_time or records[-1].sample_time)
     values = np.concatenate([samples.values for samples in records])
     if not FEWEST_SAMPLES <= len(values) <= MOST_SAMPLES:

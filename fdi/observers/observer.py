@@ -14,7 +14,7 @@ from jaxevo.checks import real_numbers
 from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core
-from jaxevo.engine.kernels import in_one_kernel
+from jaxevo.engine.kernels import in_gpu_kernel
 from jaxevo.engine.lanes import map_last
 from jaxevo.engine.loops import compiled, scan
 from jaxevo.engine.retracing import ignoring_earlier_traces
@@ -241,7 +241,7 @@ def _along(names: Sequence[str], observer: Observer, state: Any, u: Array, y: Ar
         samples = (u if u_of_each is None else u_of_each, y if y_of_each is None else y_of_each)
         return scan(step, state, samples)
 
-    return in_one_kernel(of_runs, state, *(a if a.shape[-1] > 1 else None for a in (u, y)))
+    return in_gpu_kernel(of_runs, state, *(a if a.shape[-1] > 1 else None for a in (u, y)))
 
 
 def observe(observers: Sequence[Observer], u: Any, y: Any, x0: Any = None) -> Estimates:

@@ -17,17 +17,9 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from jaxevo.engine.jaxprs import JAXPRS, constants_of, is_key
+from jaxevo.engine.jaxprs import CALLS, JAXPRS, constants_of, is_key
 from jaxevo.engine.user_code import package_of
 
-# The derivative of a custom call is a jaxpr of its own; see `hoisting`.
-_CALLS = {
-    "jit": "jaxpr",
-    "remat2": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-}
 # The shapes of a scan's body already say this, in words that do not change with JAX's version.
 _IMPLIED = {"scan": ("num_consts", "num_carry", "ft_in", "ft_out")}
 _LIBRARIES = {"jaxevo", "jax", "jaxlib", "numpy", "scipy", *sys.stdlib_module_names}
@@ -61,8 +53,9 @@ class Digester:
         for step in jaxpr.eqns:
             name = step.primitive.name
             operands = [read(var) for var in step.invars]
-            if name in _CALLS:
-                results = self._results(step.params[_CALLS[name]], operands, effects)
+            # The derivative of a custom call is a jaxpr of its own; see `hoisting`.
+            if name in CALLS:
+                results = self._results(step.params[CALLS[name]], operands, effects)
             elif name == "debug_callback":
                 # It gives no result, so the state of a log that it writes to is no edit.
                 self.callbacks.append(step.params["callback"])

@@ -14,7 +14,7 @@ from jax import numpy as jnp
 from jax.core import Tracer, eval_jaxpr
 from jax.extend import core
 
-from jaxevo.engine.jaxprs import bind, constants_of, inner_jaxprs, is_key, opened
+from jaxevo.engine.jaxprs import bind, constants_of, inner_jaxprs, is_key, opened, scan_counts
 
 _CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call")
 
@@ -113,10 +113,8 @@ class _Rewriter:
 
     def _scan(self, step: Any, inputs: list[Any]) -> list[Any]:
         body = step.params["jaxpr"]
-        # Versions of JAX name these counts differently, but what is scanned has one more axis.
-        unscanned = _same_ranks(step.invars, body.jaxpr.invars)
-        carried = _same_ranks(step.outvars, body.jaxpr.outvars)
-        fixed = unscanned - carried
+        fixed, carried = scan_counts(step)
+        unscanned = fixed + carried
 
         def turn(carry: list[Any], row: list[Any]) -> tuple[list[Any], list[Any]]:
             results = self._evaluate(body, *inputs[:fixed], *carry, *row)
@@ -240,10 +238,6 @@ def _from_numbers(constant: Any) -> Any:
 
 def _shape_of(var: Any) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype, weak_type=var.aval.weak_type)
-
-
-def _same_ranks(outer: Sequence[Any], inner: Sequence[Any]) -> int:
-    return sum(a.aval.ndim == b.aval.ndim for a, b in zip(outer, inner, strict=True))
 
 
 def _inexact(variables: Sequence[Any]) -> Iterator[int]:

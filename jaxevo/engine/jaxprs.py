@@ -8,6 +8,14 @@ from jax import numpy as jnp
 from jax.extend import core
 
 JAXPRS = (core.ClosedJaxpr, core.Jaxpr)
+# Primitives that only call another jaxpr, and the parameter that holds it.
+CALLS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+}
 
 
 def bind(step: Any, *arrays: Any, **changes: Any) -> list[Array]:
@@ -24,6 +32,18 @@ def inner_jaxprs(step: Any) -> list[Any]:
 
 def constants_of(jaxpr: Any) -> list[Any]:
     return list(getattr(jaxpr, "consts", ()))
+
+
+def scan_counts(step: Any) -> tuple[int, int]:
+    """How many of a scan's operands are constants, and how many after them are carried."""
+
+    # Versions of JAX name these counts differently, but what is scanned has one more axis.
+    def of_same_rank(outer: Any, inner: Any) -> int:
+        return sum(a.aval.ndim == b.aval.ndim for a, b in zip(outer, inner, strict=True))
+
+    body = step.params["jaxpr"].jaxpr
+    carried = of_same_rank(step.outvars, body.outvars)
+    return of_same_rank(step.invars, body.invars) - carried, carried
 
 
 def opened(closed: Any) -> Any:

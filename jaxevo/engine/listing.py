@@ -15,7 +15,8 @@ from jax import numpy as jnp
 from jax.extend import core
 
 from jaxevo.engine.cores import in_float64_on_cpu
-from jaxevo.engine.equations import CALLS, evaluated, moved_operands, rearranged
+from jaxevo.engine.jaxprs import CALLS, bind, constants_of
+from jaxevo.engine.moves import moved_operands, rearranged
 from jaxevo.errors import UsageError, look_up
 
 TRANSCENDENTAL = (
@@ -153,7 +154,7 @@ class _Recorder:
     def follow(self, closed: Any, arguments: Sequence[Any]) -> list[Any]:
         jaxpr = getattr(closed, "jaxpr", closed)
         known = dict(zip(jaxpr.invars, arguments, strict=True))
-        known |= dict(zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True))
+        known |= dict(zip(jaxpr.constvars, constants_of(closed), strict=True))
 
         def read(var: Any) -> np.ndarray:
             if isinstance(var, core.Literal):
@@ -170,7 +171,7 @@ class _Recorder:
         if name in CALLS:
             return self.follow(params[CALLS[name]], inputs)
         if all(array.dtype != object for array in inputs):
-            return evaluated(step, inputs)
+            return bind(step, *inputs)
         if name == "cond" and inputs[0].dtype != object:
             return self.follow(params["branches"][inputs[0]], inputs[1:])
         if name == "while":

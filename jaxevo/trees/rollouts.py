@@ -11,7 +11,7 @@ from jax import numpy as jnp
 
 from jaxevo.engine.arrays import put, repeat, row
 from jaxevo.engine.backend import on_cpu
-from jaxevo.engine.kernels import in_one_kernel
+from jaxevo.engine.kernels import in_gpu_kernel
 from jaxevo.engine.linear import product
 from jaxevo.engine.loops import scan
 from jaxevo.tags import stored_as
@@ -148,14 +148,14 @@ def free_runs(grammar: Grammar, system: Recurrence, data: Stretches, forests: Fo
                 return error_products(grammar, system, stretch, lanes, parameters)
 
             instructions = {name: getattr(program, name) for name in FIELDS_WITH_LANES}
-            return in_one_kernel(of_lanes, instructions, parameters)
+            return in_gpu_kernel(of_lanes, instructions, parameters)
 
         _, outputs, stretches = data.samples["targets"].shape
         if on_cpu():
             zeros = jnp.zeros((outputs, outputs, width), parameters.dtype)
             total = repeat(stretches, lambda i, total: total + of_stretch(i), zeros)
         else:
-            total = jax.vmap(of_stretch)(np.arange(stretches)).sum(axis=0)
+            total = jax.vmap(of_stretch)(jnp.arange(stretches)).sum(axis=0)
         return None, jnp.moveaxis(total, -1, 0)
 
     count = len(forests.codes)
@@ -190,7 +190,7 @@ def _values_on_gpu(grammar: Grammar, forests: Forest, variables: Array) -> Array
 
     def of_individual(instructions: Any, parameters: Array) -> Array:
         shared = program._replace(**jax.tree.map(lambda a: a[..., None], instructions))
-        return in_one_kernel(
+        return in_gpu_kernel(
             lambda lanes: execute(grammar.functions, shared, parameters[:, None], lanes), variables
         )
 

@@ -32,9 +32,16 @@ _TIME_NAME = re.compile(
     rf"( ?({_TIME_UNIT}))?"
 )
 _TIME_HINT = re.compile(
-    rf"(\w+ )?(ts?|tout|secs?|seconds|minutes|hours|millis)( ({_TIME_UNIT}))?"
+    rf"(\w+ )?(ts?|tout|secs?|seconds?|minutes|hours|millis|x value|x axis)( ({_TIME_UNIT}))?"
     rf"|.*({_TIME}|stamp|date|elapsed|epoch|clock|utc|unix)\b.*"
 )
+# Names of a column that divides coarser stamps, with its unit and theirs in seconds.
+_SUBDIVISIONS = {
+    "millitm|ms|msecs?|millis(ec(ond)?s?)?": (1e-3, 1),
+    "[uµ]secs?|micros(ec(ond)?s?)?": (1e-6, 1),
+    "ns|nsecs?|nanos(ec(ond)?s?)?": (1e-9, 1),
+    "hour|hr|stunde|hour ending": (HOUR, DAY),
+}
 _DATE_FIELDS = ("year", "month", "day", "hour", "minute", "second")
 
 
@@ -45,11 +52,13 @@ class Clock(NamedTuple):
         positions: One column or `INDEX`; a date and a time of day; or a year, a month and so on.
         is_guess: Whether the columns could also be a signal.
         counts_rows: Whether it only numbers the samples, and so gives no sample time.
+        last_unit: In seconds, where the last column counts the hours or milliseconds of the others.
     """
 
     positions: tuple[int, ...]
     is_guess: bool = False
     counts_rows: bool = False
+    last_unit: float | None = None
 
     def cells(self, table: pd.DataFrame) -> list[pd.Series]:
         return [_column(table, position) for position in self.positions]
@@ -66,6 +75,10 @@ class Clock(NamedTuple):
 
     def read(self, table: pd.DataFrame, sample_time: float | None = None) -> Stamps:
         cells = self.cells(table)
+        if self.last_unit:
+            stamps = Clock(self.positions[:-1]).read(table, sample_time)
+            counts = pd.to_numeric(cells[-1], errors="coerce").to_numpy(float, na_value=np.nan)
+            return stamps._replace(times=stamps.times + self.last_unit * counts)
         if len(cells) > 2:
             fields = dict(zip(_DATE_FIELDS, (field.to_numpy() for field in cells), strict=False))
             return read_stamps(pd.to_datetime(fields, errors="coerce"))
@@ -105,6 +118,58 @@ def find_clock(table: pd.DataFrame, time: Any, signals: Collection[int]) -> Cloc
     if time is False or not len(table):
         return None
     spare = [position for position in range(table.shape[1]) if position not in signals]
+    for position in spare:
+        if table.columns[position] != time and (clock := _subdivided(table, time, spare, position)):
+            return clock
+    return _clock_among(table, time, spare)
+
+
+def check_shared_clock(table: pd.DataFrame, clock: Clock, signals: Collection[int]) -> None:
+    """Refuses signals that each follow a time column of their own, where those disagree."""
+
+    def stem(position: int) -> str:
+        label, signal = (str(name).casefold() for name in table.columns[position : position + 2])
+        shared = re.findall(r"[^\W\d_]+", signal)
+        return " ".join(word for word in re.findall(r"[^\W\d_]+", label) if word not in shared)
+
+    first = clock.positions[0]
+    if len(clock.positions) > 1 or not 0 <= first < table.shape[1] - 1:
+        return
+    for other in (signal - 1 for signal in signals):
+        if other in (INDEX, first) or other in signals or stem(other) != stem(first):
+            continue
+        both = pd.concat([_column(table, first), _column(table, other)], ignore_index=True)
+        times, other_times = np.split(read_stamps(both.rename(table.columns[first])).times, 2)
+        if np.mean(np.abs(other_times - times) > typical_step(times) / 2) > 0.1:
+            raise UsageError(
+                f"{columns.source_of(table)}: the signals have different times, in columns "
+                f"{first + 1} and {other + 1}. Export them at the same times, or name the column "
+                "that holds for all with time= or --time."
+            )
+
+
+def _subdivided(table: pd.DataFrame, time: Any, spare: list[int], position: int) -> Clock | None:
+    """Stamps that several rows share, with the column at `position` if it tells those apart."""
+    name = str(table.columns[position]).strip()
+    units = next((u for form, u in _SUBDIVISIONS.items() if re.fullmatch(form, name, re.I)), None)
+    if units is None or table.dtypes.iloc[position].kind not in "iuf":
+        return None
+    unit, whole = units
+    if not table.iloc[:, position].between(0, whole / unit).all():
+        return None
+    coarse = _clock_among(table, time, [i for i in spare if i != position])
+    if coarse is None or position in coarse.positions or len(coarse.positions) > 2:
+        return None
+    head = table.iloc[:_SAMPLED_ROWS]
+    stamps = coarse.read(head)
+    if stamps.kind == "number" or np.diff(stamps.times).all() or np.any(stamps.times % whole):
+        return None
+    clock = Clock((*coarse.positions, position), last_unit=unit)
+    steps = _Steps.of(clock.read(head).times)
+    return clock if steps.one_way > 0.95 else None
+
+
+def _clock_among(table: pd.DataFrame, time: Any, spare: list[int]) -> Clock | None:
     if time is not None:
         chosen = columns.position(table, time)
         pair = _date_and_time(table, sorted({*spare, chosen}))
@@ -114,7 +179,7 @@ def find_clock(table: pd.DataFrame, time: Any, signals: Collection[int]) -> Cloc
     if split := _date_fields(table, spare) or _date_and_time(table, spare):
         return split
     if table.index.dtype.kind not in "iu" or _naming(table.index.name):
-        spare.insert(0, INDEX)
+        spare = [INDEX, *spare]
     ranked = [(_rank(table, position), position) for position in spare]
     candidates = [(*found, position) for found, position in ranked if found]
     if not candidates:
@@ -129,7 +194,9 @@ def is_named_as_time(label: str) -> bool:
 
 def _column(table: pd.DataFrame, position: int) -> pd.Series:
     if position == INDEX:
-        return table.index.to_series(name=table.index.name or "index")
+        levels = [table.index.get_level_values(i) for i in range(table.index.nlevels)]
+        index = next((level for level in levels if level.dtype.kind in "Mm"), levels[-1])
+        return index.to_series(name=index.name or "index")
     return table.iloc[:, position]
 
 

@@ -9,11 +9,19 @@ import pandas as pd
 
 from jaxevo.errors import UsageError
 from jaxevo.models.data.columns import name_and_unit
-from jaxevo.models.data.numbers import decimal_mark, is_missing, is_summary, looks_numeric, parsed
+from jaxevo.models.data.numbers import (
+    decimal_mark,
+    is_missing,
+    is_number,
+    is_summary,
+    looks_numeric,
+    parsed,
+)
 from jaxevo.models.data.stamps import looks_like_stamp
 
 HEAD_ROWS = 200
 _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS = 2
+_FEWEST_SUMMED_ROWS = 10
 _FAILED_READING = re.compile(r"#|.*(bad|time.?out|err|fail|invalid|no data|over)", re.I)
 
 
@@ -38,6 +46,7 @@ def table_in(
     body = _without_footer(grid.iloc[first:])
     if header is not None:
         body = _without_repeats_of(grid.iloc[header:first], body)
+        _refuse_other_header(grid.iloc[:header], grid.iloc[header], body)
     names = [] if header is None else list(grid.iloc[header])
     if names and names[0] in ("#", "%") and not (body.iloc[:, -1] != "").any():
         names = [*names[1:], ""]
@@ -53,7 +62,7 @@ def table_in(
     table = body.apply(lambda column: parsed(column, mark))
     table.columns = [name or i for i, name in enumerate(names or [""] * grid.shape[1], 1)]
     is_unused = [isinstance(name, int) for name in table] & table.isna().all().to_numpy()
-    table = table.loc[:, ~is_unused]
+    table = _without_sums(table.loc[:, ~is_unused])
     table.attrs["decimal"] = mark
     return table
 
@@ -72,6 +81,38 @@ def _refuse_long_rows(body: pd.DataFrame, names: list[str]) -> None:
             f"line {is_extra.idxmax()} has more numbers than the header has names, so its columns "
             "are unclear. Name every column, and look for a stray separator."
         )
+
+
+def _refuse_other_header(above: pd.DataFrame, header: pd.Series, body: pd.DataFrame) -> None:
+    """A logger that restarts with other columns goes on in the same file."""
+    names = {name for name in header if name and not is_number(name)}
+    is_named = np.any([cells.isin(names) for _, cells in body.iloc[:, :2].items()], axis=0)
+    lines = [line for line, row in body[is_named][:HEAD_ROWS].iterrows() if len(names & {*row}) > 1]
+    for line, row in above.iloc[: -_MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS - 1].iterrows():
+        if len(cells := {*row} - {""}) > 1 and cells < names and row.iloc[0]:
+            is_sample = _cells(above.loc[line:].iloc[1:, : len(cells)], _is_data).all(axis=1)
+            if is_sample.sum() > _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS:
+                lines.append(line)
+    if lines:
+        first, second = sorted([header.name, lines[0]])
+        raise UsageError(
+            f"line {second} names other columns than line {first}. Give each part a file of its own."
+        )
+
+
+def _without_sums(table: pd.DataFrame) -> pd.DataFrame:
+    """Drops a last row that has no label, and holds nothing but the sums of its columns."""
+    if len(table) < _FEWEST_SUMMED_ROWS:
+        return table
+    stands_out = False
+    for _, column in table.items():
+        last = column.iloc[-1]
+        if pd.isna(last) or last == "":
+            continue
+        if column.dtype.kind != "f" or not np.isclose(last, column.iloc[:-1].sum(), 1e-5, 0):
+            return table
+        stands_out |= abs(last) > 2 * column.iloc[:-1].abs().max()
+    return table.iloc[:-1] if stands_out else table
 
 
 def _first_sample(grid: pd.DataFrame) -> int:
@@ -136,6 +177,8 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
     is_stamp = _cells(head, _is_data) & ~is_number
     is_stamped = is_stamp[:, is_stamp[late].mean(axis=0) > 0.5].any(axis=1)
     words = np.where(is_stamped, 0, words)
+    # LabVIEW's settings have a word for each channel too, and it marks their end.
+    words[: np.flatnonzero(head.iloc[:, 0] == "***End_of_Header***").max(initial=-1) + 1] = 0
     is_asked = is_asked & ~(is_stamped | is_number[:, is_signal].all(axis=1))[:, None]
     named = is_asked.sum(axis=1)
 

@@ -14,6 +14,7 @@ from jaxevo.errors import UsageError
 from jaxevo.models.data import columns
 from jaxevo.models.data.columns import DataWarning as DataWarning
 from jaxevo.models.data.files import read_table
+from jaxevo.models.data.flags import clear_placeholders
 from jaxevo.models.data.numbers import place
 from jaxevo.models.data.samples import LogReader
 from jaxevo.models.data.tags import with_tags_as_columns
@@ -55,6 +56,7 @@ class Records:
         if len(table) + sum(map(len, self.records)) > MOST_SAMPLES:
             raise UsageError(f"{source} takes the data past the limit of {MOST_SAMPLES:,} samples.")
         samples = LogReader(time, self.sample_time, self.note).read(table, inputs, outputs)
+        clear_placeholders(samples.values, self.inputs + self.outputs, source, self.note)
         u, y = map(np.ascontiguousarray, np.hsplit(samples.values, [len(inputs)]))
         y = y if outputs else np.full((len(table), len(self.outputs)), np.nan)
         for name, column in zip(self.inputs, u.T, strict=True):
@@ -145,6 +147,12 @@ def paired(
         names = [[str(name) for name in part] for part in (inputs, outputs)]
         records = records or Records(names[0], names[1], sample_time=sample_time)
         outputs = outputs.iloc[:, positions_of(outputs, records.outputs)]
+        if _are_timed(inputs, outputs) and not inputs.index.equals(outputs.index):
+            outputs = at_times_of(inputs, outputs)
+            if not inputs.index.equals(outputs.index):
+                records.note(
+                    f"{source}: u and y have different time stamps, and were paired by row."
+                )
         table = pd.concat([inputs, outputs.set_axis(inputs.index)], axis=1)
         table.attrs["source"] = inputs.attrs.get("source", source)
         table.attrs["decimal"] = inputs.attrs.get("decimal")
@@ -152,6 +160,21 @@ def paired(
         records.add(table, positions_of(inputs, records.inputs), last, time)
     assert records is not None
     return records
+
+
+def at_times_of(inputs: pd.DataFrame, outputs: pd.DataFrame) -> pd.DataFrame:
+    """Outputs with time stamps in the rows of the inputs, if those have all of these stamps."""
+    is_matched = (
+        _are_timed(inputs, outputs)
+        and inputs.index.is_unique
+        and outputs.index.is_unique
+        and outputs.index.isin(inputs.index).all()
+    )
+    return outputs.reindex(inputs.index) if is_matched else outputs
+
+
+def _are_timed(*tables: pd.DataFrame) -> bool:
+    return all(table.index.dtype.kind in "Mm" for table in tables)
 
 
 def experiments(signals: Any) -> list[Any]:

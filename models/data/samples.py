@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from jaxevo.errors import UsageError
-from jaxevo.models.data import columns, spacing
-from jaxevo.models.data.clocks import Clock, find_clock
+from jaxevo.models.data import columns, flags, spacing
+from jaxevo.models.data.clocks import Clock, check_shared_clock, find_clock
 from jaxevo.models.data.numbers import as_floats, place
 from jaxevo.models.data.stamps import Stamps, typical_step
 
@@ -109,6 +109,8 @@ class LogReader:
         """The next rows, given the positions of their signals."""
         signals = [*inputs, *outputs]
         values = self._values(table, signals)
+        if table.shape[1] > len(signals):
+            self._clear_bad(values, table, signals)
         rows = np.arange(len(table))
         is_numbered = isinstance(table.index, pd.RangeIndex) and table.index.name in _ROW_NUMBERS
         has_only_signals = is_numbered and table.shape[1] == len(signals)
@@ -119,6 +121,8 @@ class LogReader:
         clock = self._clock or find_clock(window.table, self._time, signals)
         samples = Samples(rows, values, np.ones(len(table)))
         if clock:
+            if self._time is None:
+                check_shared_clock(window.table, clock, signals)
             samples = self._timed(window, clock, len(inputs))
         for kind, text in window.notes.items():
             self._note(kind, text)
@@ -172,6 +176,18 @@ class LogReader:
                     "as missing values.",
                 )
         return values
+
+    def _clear_bad(self, values: np.ndarray, table: pd.DataFrame, signals: list[int]) -> None:
+        for signal, quality in flags.quality_columns(table, signals).items():
+            if (is_bad := flags.is_bad(table.iloc[:, quality])).any():
+                values[is_bad, signals.index(signal)] = np.nan
+                name = table.columns[signal]
+                self._note(
+                    f"quality of {name}",
+                    f"{place(table, int(np.argmax(is_bad)), columns.source_of(table))}: the first "
+                    f"of {is_bad.sum():,} values of {name} whose quality is bad. They count as "
+                    "missing values.",
+                )
 
     def _timed(self, window: _Window, clock: Clock, inputs: int) -> Samples:
         expected = None if clock.counts_rows else self._sample_time

@@ -74,6 +74,9 @@ def sample_time_of(steps: np.ndarray) -> float | None:
         return None
     median = float(np.median(steps))
     counts, is_even = in_samples(steps, median)
+    if not is_even and (is_single := np.abs(steps / median - 1) < 0.55).any():
+        # Rounded stamps, such as 0.03, 0.07 and 0.10, are even only about their mean step.
+        counts, is_even = in_samples(steps, steps[is_single].mean())
     is_short = ~follows_gap(counts)
     return float(f"{steps[is_short].sum() / counts[is_short].sum() if is_even else median:.9g}")
 

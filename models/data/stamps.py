@@ -18,13 +18,24 @@ _DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{8}[T _]\d{6}"
     rf"|\d\d?[-/. ]*{_MONTH}[-/., ]*\d{{2,4}}|{_MONTH}\.? \d\d?,? \d{{4}}"
 )
-_DURATION = r"P(\d+D)?T[\d.HMS]+|[\d.]+ ?(ms|s|sec|min|h)"
+_DURATION = r"P(\d+D)?T[\d.HMS]+|[\d.]+ ?(ms|s|sec|min|h)|(\d+(d|h|ms|m|s)){2,}"
 _STAMP = re.compile(rf"(.*[ T_])?[-\d.]*\d:\d\d.*|(\w+,? )?({_DATE})(\D.*)?|{_DURATION}", re.I)
 _PARTS = (
     r"^(?P<date>.*?)(?:(?P<hours>\d+):(?P<minutes>\d\d?)(?::(?P<seconds>\d\d?))?"
     r"(?:[.,:](?P<fraction>\d+))?(?P<suffix>.*))?$"
 )
 _TIME_WITHOUT_COLONS = r"(\d[T_ ])(\d\d?)[-.]?(\d\d)[-.]?(\d\d)"
+# Rarer spellings, each with what makes a usual one of it.
+_RESPELLINGS = [
+    (r"""^(?:="|['\[])(.*)["'\]]$""", r"\1"),
+    (r"^(?:L?DT|L?TOD|L?T|L?TIME|D|DATE|DATE_AND_TIME|TIME_OF_DAY)#", ""),  # IEC 61131-3
+    (r"^(\d{4})[_:年](\d\d?)[_:月](\d\d?)(?:日 ?|[ _])", r"\1-\2-\3 "),
+    (r"(\d[ _]\d\d)_(\d\d)_(\d\d)$", r"\1:\2:\3"),
+    (r"([A-Za-z]{3}/?\d\d(?:\d\d)?):(\d\d:\d\d:\d\d)", r"\1 \2"),  # SAS
+    (r"(^|\d )(\d\d?)h(\d\d)$", r"\1\2:\3"),
+    (r"^(\d+[-/.]\d+[-/.]\d+ \d\d?)\.(\d\d)$", r"\1:\2"),
+]
+_RARE_SPELLING = re.compile("|".join(pattern for pattern, _ in _RESPELLINGS))
 _SUFFIX = re.compile(
     r"(?:(?P<half>[AP])\.?M\.?)? ?\(?(?P<zone>[A-Z]{1,5})?\)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)? ?(?P<year>\d{4})?"
@@ -38,7 +49,9 @@ _DIGIT_FORMATS = {
 }
 # Numbers are dates only from 1990 to 2060, here in days since 1970.
 _FIRST_DAY, _LAST_DAY = 7305, 32_872
-_SPREADSHEET_1970, _MATLAB_1970 = 25_569, 719_529
+_SPREADSHEET_1970, _MATLAB_1970, _JULIAN_1970 = 25_569, 719_529, 2_440_587.5
+# Ticks a second, and the days from tick 0 to 1970: .NET, Windows' FILETIME, and then Unix.
+_EPOCHS = [(1e7, 719_162), (1e7, 134_774), (1, 0), (1e3, 0), (1e6, 0), (1e9, 0)]
 _USUAL_STEPS = np.array(
     [0.1, 0.2, 0.25, 0.5, 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30]
     + [60 * minutes for minutes in (1, 2, 3, 5, 6, 10, 15, 20, 30, 60, 120)]
@@ -62,7 +75,11 @@ class Stamps(NamedTuple):
 
 
 def looks_like_stamp(cell: object) -> bool:
-    return bool(_STAMP.fullmatch(str(cell).strip()))
+    text = str(cell).strip()
+    if _RARE_SPELLING.search(text):
+        for pattern, usual in _RESPELLINGS:
+            text = re.sub(pattern, usual, text)
+    return bool(_STAMP.fullmatch(text))
 
 
 def read_stamps(column: pd.Series, sample_time: float | None = None) -> Stamps:
@@ -76,7 +93,7 @@ def read_stamps(column: pd.Series, sample_time: float | None = None) -> Stamps:
     if column.dtype.kind not in "biuf":
         text = column.astype("string[pyarrow]").fillna("").str.strip()
         if any(map(looks_like_stamp, text.iloc[:5])):
-            return _from_text(text, sample_time)
+            return _from_text(_respelled(text), sample_time)
         column = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     return _from_numbers(column.to_numpy(float, na_value=np.nan), str(column.name), sample_time)
 
@@ -87,7 +104,7 @@ def read_date_and_time(dates: pd.Series, clock: pd.Series) -> Stamps:
     if clock.dtype.kind in "iuf":
         seconds = _time_of_day_from_digits(clock.to_numpy(float, na_value=np.nan), str(clock.name))
     else:
-        seconds = _clock_text(clock.astype("string[pyarrow]").fillna("").str.strip())[0]
+        seconds = _clock_text(_respelled(clock.astype("string[pyarrow]").fillna("").str.strip()))[0]
     return days._replace(times=days.times + seconds)
 
 
@@ -107,6 +124,13 @@ def _from_dates(moments: pd.Series) -> Stamps:
     second = np.timedelta64(1, "s")
     origin = float((first - np.datetime64(0, "s")) / second) if moments.dt.tz is None else None
     return Stamps((ticks - first) / second, "date", origin)
+
+
+def _respelled(text: pd.Series) -> pd.Series:
+    for pattern, usual in _RESPELLINGS:
+        if any(re.search(pattern, cell) for cell in text.iloc[:5]):
+            text = text.str.replace(pattern, usual, regex=True)
+    return text
 
 
 def _from_text(text: pd.Series, sample_time: float | None) -> Stamps:
@@ -129,7 +153,8 @@ def _from_text(text: pd.Series, sample_time: float | None) -> Stamps:
     if not elapsed[codes[np.argmin(np.isnan(seconds))]]:
         days = _days(spellings, codes)
         first_day = days[np.argmin(np.isnan(days))]
-        times = (days - first_day) * DAY + seconds
+        seconds[np.abs(seconds) > 2 * DAY] = np.nan  # Part of the date was taken for the hours.
+        times = np.round((days - first_day) * DAY, 3) + seconds
         return Stamps(times, "date", None if has_zone else first_day * DAY)
     days = np.array([float(match[2] or 0) if match else np.nan for match in elapsed])[codes]
     signs = np.array([-1 if spelling == "-" else 1 for spelling in spellings])[codes]
@@ -181,7 +206,8 @@ def _days(spellings: list[str], codes: np.ndarray) -> np.ndarray:
             )
         except (ValueError, OverflowError):
             return np.nan
-        return (moment.date() - datetime.date(1970, 1, 1)).days
+        # An hour without minutes, such as 8 AM, is still part of this text.
+        return (moment.replace(tzinfo=None) - datetime.datetime(1970, 1, 1)).total_seconds() / DAY
 
     orders: list[dict[str, bool]] = [{"yearfirst": True}]
     if not re.match(r"\d{4}", spellings[0]):
@@ -257,16 +283,17 @@ def _dates_from_digits(numbers: np.ndarray, first: float) -> Stamps | None:
 
 
 def _dates_since_epoch(numbers: np.ndarray, known: np.ndarray) -> Stamps | None:
-    """Unix time, in seconds down to nanoseconds."""
-    for ticks in (1, 1e3, 1e6, 1e9):
-        if known.min() > _FIRST_DAY * DAY * ticks and known.max() < _LAST_DAY * DAY * ticks:
+    """Unix time, in seconds down to nanoseconds, and the ticks of Windows."""
+    for ticks, start in _EPOCHS:
+        days = np.array([known.min(), known.max()]) / (DAY * ticks) - start
+        if days[0] > _FIRST_DAY and days[1] < _LAST_DAY:
             return Stamps(np.round((numbers - known[0]) / ticks, 6), "date")
     return None
 
 
 def _dates_in_days(numbers: np.ndarray, known: np.ndarray, name: str) -> Stamps | None:
-    """The serial dates of spreadsheets and of MATLAB, which step by a usual part of a day."""
-    for start in (_SPREADSHEET_1970, _MATLAB_1970):
+    """The serial dates of spreadsheets and MATLAB, and Julian days, at a usual step."""
+    for start in (_SPREADSHEET_1970, _MATLAB_1970, _JULIAN_1970):
         if known.min() > start + _FIRST_DAY and known.max() < start + _LAST_DAY:
             step = DAY * typical_step(known)
             if "dat" in name.lower() or np.any(np.abs(step / _USUAL_STEPS - 1) < 0.01):

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from jaxevo.errors import UsageError
-from jaxevo.models.data import columns
+from jaxevo.models.data import columns, flags, spacing
 from jaxevo.models.data.clocks import INDEX, Clock, find_clock
 from jaxevo.models.data.numbers import holds_numbers, place
-from jaxevo.models.data.stamps import looks_like_stamp, typical_step
+from jaxevo.models.data.stamps import Stamps, looks_like_stamp, typical_step
 
 _MOST_COLUMNS, _MOST_CELLS = 10, 200_000_000
 _TAG_NAME = re.compile(r"(tag|channel|sensor|signal|point|variable)[ _]?(id|no|index)?|id")
-_VALUE_NAME = re.compile(r"_?(value|val|wert|valeur|valor|reading)")
+_VALUE_NAME = re.compile(r"(_|var|tag ?)?(value|val|wert|valeur|valor|reading)")
 
 
 def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataFrame:
@@ -33,7 +33,7 @@ def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataF
         clock = find_clock(table, None, labelled + named_values)
         if clock is None:
             return table
-        times = clock.read(table).times
+        stamps = clock.read(table)
     except UsageError:  # The time is unclear, and the user may yet say what to do about that.
         return table
     others = [i for i in range(len(names)) if i not in (*labelled, *clock.positions)]
@@ -47,12 +47,12 @@ def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataF
         if 1 < len(labels) <= len(table) // 2 + 1 and np.all(codes >= 0):
             tags = [f"{tag:g}" if isinstance(tag, float) else str(tag).strip() for tag in labels]
             is_asked = any(columns.name_and_unit(tag)[0] in asked for tag in tags)
-            if is_asked or _run_side_by_side(codes, times):
+            if is_asked or _run_side_by_side(codes, stamps.times):
                 found.append(((is_asked, len(tags), -position), codes, tags))
     if not found:
         return table
     _, codes, tags = max(found, key=lambda candidate: candidate[0])
-    return _pivoted(table, clock, times, values[0], codes, tags)
+    return _pivoted(table, clock, _past_repeated_hour(stamps, codes), values[0], codes, tags)
 
 
 def _holds_tags(column: pd.Series, name: str) -> bool:
@@ -68,6 +68,21 @@ def _run_side_by_side(codes: np.ndarray, times: np.ndarray) -> bool:
     direction = np.sign(np.nansum(np.sign(steps[~is_change])))
     starts_anew = np.mean(direction * steps[is_change] < 0) > 0.9
     return bool(starts_anew or np.mean(is_change) > 0.9 or np.mean(steps[is_change] == 0) > 0.5)
+
+
+def _past_repeated_hour(stamps: Stamps, codes: np.ndarray) -> np.ndarray:
+    """Times that go on where the local time of every tag goes back an hour."""
+    if stamps.origin is None or not pd.DataFrame({0: codes, 1: stamps.times}).duplicated().any():
+        return stamps.times
+    times = stamps.times.copy()
+    for rows in pd.Series(codes).groupby(codes).indices.values():
+        if times[rows[0]] > times[rows[-1]]:
+            rows = rows[::-1]
+        shifts = spacing.clock_changes(np.diff(times[rows]), stamps.origin + times[rows[1:]], None)
+        if not np.any(shifts > 0):
+            return stamps.times
+        times[rows[1:]] += np.cumsum(np.maximum(shifts, 0))
+    return times
 
 
 def _pivoted(
@@ -102,6 +117,10 @@ def _pivoted(
     stamped = np.where(leading >= 0, leading, rows.max(axis=0))
     stamps = table.iloc[stamped, [i for i in clock.positions if i != INDEX]]
     signals = {tag: cells.take(at, allow_fill=True) for tag, at in zip(tags, rows, strict=True)}
+    for position in [i for i, label in enumerate(table.columns) if flags.is_quality(label)]:
+        is_bad = flags.is_bad(table.iloc[:, position])[rows] & (rows >= 0)
+        for tag in np.flatnonzero(is_bad.any(axis=1)):
+            signals[f"{tags[tag]} quality"] = np.where(is_bad[tag], "Bad", "Good")
     wide = pd.concat([stamps, pd.DataFrame(signals, stamps.index)], axis=1)
     wide.attrs = table.attrs
     return wide

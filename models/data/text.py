@@ -46,6 +46,8 @@ def grid_of(content: bytes, delimiter: str | None = None) -> tuple[pd.DataFrame,
     if not sample:
         raise UsageError("it is empty.")
     delimiter = delimiter or _delimiter([line.strip(" ") for line in sample])
+    if _has_row_names(head, delimiter):
+        return grid_of(f'"row"{delimiter}'.encode() + content, delimiter)
     if delimiter == " " and _has_spaces_within_cells(head, sample):
         grid, _ = grid_of(_SINGLE_SPACE.sub(_INNER_SPACE.encode(), content), " ")
         return grid.apply(lambda cells: cells.str.replace(_INNER_SPACE, " ")), delimiter
@@ -95,6 +97,19 @@ def _delimiter(sample: list[str]) -> str:
         return candidates[0]
     dialect = clevercsv.Sniffer().sniff("".join(sample), candidates or _DELIMITERS)
     return (dialect and dialect.delimiter) or " "
+
+
+def _has_row_names(head: list[str], delimiter: str) -> bool:
+    """R's write.table begins each row with its number in quotes, and has no name for those."""
+    lines = [line.strip("\r\n") for line in head[:_SNIFFED_LINES]]
+    cells = [re.findall(rf'"[^"]*"|[^"{delimiter}]+', line) for line in lines if line]
+    header, *rows = cells or [[]]
+    return (
+        bool(rows)
+        and all(name.startswith('"') for name in header)
+        and all(len(row) == len(header) + 1 and re.fullmatch(r'"\d+"', row[0]) for row in rows)
+        and not all(cell.startswith('"') for cell in rows[0])
+    )
 
 
 def _has_spaces_within_cells(head: list[str], sample: list[str]) -> bool:

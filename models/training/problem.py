@@ -11,7 +11,7 @@ from jaxevo.checks import whole_number
 from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.contracts import Problem, as_arrays
 from jaxevo.engine.cores import on_every_core, worker_count
-from jaxevo.engine.kernels import in_one_kernel
+from jaxevo.engine.kernels import in_gpu_kernel
 from jaxevo.engine.loops import compiled
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.sampling import float_dtype
@@ -40,7 +40,7 @@ def mean_squared_errors(network: Network, weights: Array, windows: Windows) -> A
 
         def of_window(window: Windows) -> Array:
             alone = jax.tree.map(lambda array: array[None], window)
-            return in_one_kernel(lambda lanes: _summed_errors(network, lanes.T, alone), weights.T)
+            return in_gpu_kernel(lambda lanes: _summed_errors(network, lanes.T, alone), weights.T)
 
         # A GPU takes the windows side by side too.
         total = jax.vmap(of_window)(windows).sum(axis=0)

@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 _MOST_ARRAYS = 400
 
 
-def in_one_kernel(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_gpu_kernel(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function(*arguments)`; on an NVIDIA card as a single kernel, with a thread for each lane.
 
     XLA launches several kernels for each turn of a loop, which takes far longer than the

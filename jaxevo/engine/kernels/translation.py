@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax.extend import core
 
-from jaxevo.engine.equations import CALLS, evaluated, moved_operands, rearranged
+from jaxevo.engine.jaxprs import CALLS, bind, constants_of, scan_counts
 from jaxevo.engine.kernels.expressions import Inexpressible, c_type, expression
 from jaxevo.engine.kernels.source import InMemory, Source, Value, elements
+from jaxevo.engine.moves import moved_operands, rearranged
 
 _REDUCTIONS = {
     "reduce_sum": "add",
@@ -109,7 +110,7 @@ class _Translator:
     def follow(self, closed: Any, arguments: Sequence[Value], constants: Any = None) -> list[Value]:
         jaxpr = getattr(closed, "jaxpr", closed)
         if constants is None:
-            constants = [np.asarray(constant) for constant in getattr(closed, "consts", ())]
+            constants = [np.asarray(constant) for constant in constants_of(closed)]
         known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *arguments], strict=True))
 
         def read(var: Any) -> Value:
@@ -117,41 +118,41 @@ class _Translator:
                 return np.asarray(var.val, var.aval.dtype)  # type: ignore[attr-defined]
             return known[var]
 
-        for equation in jaxpr.eqns:
-            results = self._equation(equation, [read(var) for var in equation.invars])
-            known.update(zip(equation.outvars, results, strict=True))
+        for step in jaxpr.eqns:
+            results = self._step(step, [read(var) for var in step.invars])
+            known.update(zip(step.outvars, results, strict=True))
         return [read(var) for var in jaxpr.outvars]
 
-    def _equation(self, equation: Any, operands: list[Any]) -> Sequence[Value]:
-        name = equation.primitive.name
-        if equation.effects:
+    def _step(self, step: Any, operands: list[Any]) -> Sequence[Value]:
+        name = step.primitive.name
+        if step.effects:
             raise Inexpressible(f"the side effects of {name}")
-        for var in equation.outvars:
+        for var in step.outvars:
             c_type(var.aval.dtype)
         if name in CALLS:
-            return self.follow(equation.params[CALLS[name]], operands)
+            return self.follow(step.params[CALLS[name]], operands)
         if name in ("optimization_barrier", "reshard"):
             return operands
-        if moved_operands(equation):
-            return self._move(equation, operands)
+        if moved_operands(step):
+            return self._move(step, operands)
         if all(isinstance(operand, np.ndarray) for operand in operands):
-            return evaluated(equation, operands)
+            return [np.asarray(result) for result in bind(step, *operands)]
         if control := {"scan": self._scan, "while": self._while, "cond": self._cond}.get(name):
-            return control(equation, operands)
-        return [self.source.in_registers(self._arithmetic(equation, list(map(elements, operands))))]
+            return control(step, operands)
+        return [self.source.in_registers(self._arithmetic(step, list(map(elements, operands))))]
 
-    def _arithmetic(self, equation: Any, operands: list[np.ndarray]) -> np.ndarray:
-        name = equation.primitive.name
-        dtype = equation.invars[0].aval.dtype
-        result_dtype = equation.outvars[0].aval.dtype
+    def _arithmetic(self, step: Any, operands: list[np.ndarray]) -> np.ndarray:
+        name = step.primitive.name
+        dtype = step.invars[0].aval.dtype
+        result_dtype = step.outvars[0].aval.dtype
         if name in _REDUCTIONS:
-            return self._reduce(_REDUCTIONS[name], dtype, operands[0], equation.params["axes"])
+            return self._reduce(_REDUCTIONS[name], dtype, operands[0], step.params["axes"])
         if name == "dot_general":
-            return self._product(equation, *operands)
+            return self._product(step, *operands)
         if name == "clamp":
             low, value, high = operands
             return self._apply("min", dtype, self._apply("max", dtype, value, low), high)
-        form = expression(name, dtype, equation.params)
+        form = expression(name, dtype, step.params)
         return self.source.computed(result_dtype, form, *operands)
 
     def _apply(self, name: str, dtype: Any, *operands: Any) -> np.ndarray:
@@ -165,11 +166,11 @@ class _Translator:
             return functools.reduce(functools.partial(self._apply, name, dtype), terms)
         return elements(np.full(kept_shape, name in ("mul", "and"), dtype))
 
-    def _product(self, equation: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        dtype = equation.outvars[0].aval.dtype
-        if any(var.aval.dtype != dtype for var in equation.invars):
+    def _product(self, step: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        dtype = step.outvars[0].aval.dtype
+        if any(var.aval.dtype != dtype for var in step.invars):
             raise Inexpressible("a product of matrices of different types")
-        summed, batch = equation.params["dimension_numbers"]
+        summed, batch = step.params["dimension_numbers"]
         shared = len(summed[0]) + len(batch[0])
         left = np.moveaxis(left, [*summed[0], *batch[0]], range(shared))
         right = np.moveaxis(right, [*summed[1], *batch[1]], range(shared))
@@ -178,23 +179,23 @@ class _Translator:
         products = self._apply("mul", dtype, as_rows, as_columns)
         return self._reduce("add", dtype, products, range(len(summed[0])))
 
-    def _move(self, equation: Any, operands: list[Any]) -> Sequence[Value]:
-        name = equation.primitive.name
-        moved = moved_operands(equation)
+    def _move(self, step: Any, operands: list[Any]) -> Sequence[Value]:
+        name = step.primitive.name
+        moved = moved_operands(step)
         if any(not isinstance(o, np.ndarray) for i, o in enumerate(operands) if i not in moved):
             if name == "dynamic_slice":
-                return [self._dynamic_slice(equation, operands[0], operands[1:])]
+                return [self._dynamic_slice(step, operands[0], operands[1:])]
             if name == "dynamic_update_slice":
-                return [self._dynamic_update(equation, operands[0], operands[1], operands[2:])]
+                return [self._dynamic_update(step, operands[0], operands[1], operands[2:])]
             raise Inexpressible(f"{name} by indices that vary")
         try:
             if all(isinstance(operand, np.ndarray) for operand in operands):
-                return rearranged(equation, operands)
+                return rearranged(step, operands)
             if len(moved) == 1 and isinstance(array := operands[0], InMemory):
-                places = rearranged(equation, [array.places, *operands[1:]])
+                places = rearranged(step, [array.places, *operands[1:]])
                 return [dataclasses.replace(array, places=part) for part in places]
             operands = [elements(o) if i in moved else o for i, o in enumerate(operands)]
-            return [self.source.in_registers(part) for part in rearranged(equation, operands)]
+            return [self.source.in_registers(part) for part in rearranged(step, operands)]
         except IndexError as error:
             raise Inexpressible(f"{name} where {error}") from error
 
@@ -203,10 +204,10 @@ class _Translator:
         start = elements(index).item()
         return self.source.define("int32", f"{start} < 0 ? 0 : {start} > {last} ? {last} : {start}")
 
-    def _dynamic_slice(self, equation: Any, array: Value, starts: Sequence[Value]) -> InMemory:
-        aval = equation.invars[0].aval
+    def _dynamic_slice(self, step: Any, array: Value, starts: Sequence[Value]) -> InMemory:
+        aval = step.invars[0].aval
         part = self.source.in_memory(array, aval.dtype)
-        for axis, size in enumerate(equation.params["slice_sizes"]):
+        for axis, size in enumerate(step.params["slice_sizes"]):
             if size < aval.shape[axis]:
                 start = self._start(starts[axis], aval.shape[axis] - size)
                 part = self._window(part, axis, start, size)
@@ -221,7 +222,7 @@ class _Translator:
         return InMemory(array.pointer, array.places.take(range(size), axis), array.pitch, offset)
 
     def _dynamic_update(
-        self, equation: Any, array: Value, update: Value, starts: Sequence[Value]
+        self, step: Any, array: Value, update: Value, starts: Sequence[Value]
     ) -> Value:
         old = elements(array)
         new = elements(update)
@@ -232,7 +233,7 @@ class _Translator:
             is_here = " && ".join(f"{a} == {b}" for a, b in zip(clamped, corner, strict=True))
             window = tuple(map(slice, corner, np.add(corner, new.shape)))
             choice = f"{is_here} ? {{0}} : {{1}}".format
-            dtype = equation.outvars[0].aval.dtype
+            dtype = step.outvars[0].aval.dtype
             result[window] = self.source.computed(dtype, choice, new, result[window])
         return self.source.in_registers(result)
 
@@ -250,11 +251,11 @@ class _Translator:
     def _current(self, names: list[np.ndarray]) -> list[Value]:
         return [self.source.in_registers(array) for array in names]
 
-    def _while(self, equation: Any, operands: list[Value]) -> list[Value]:
-        params = equation.params
+    def _while(self, step: Any, operands: list[Value]) -> list[Value]:
+        params = step.params
         body_start = params["cond_nconsts"]
         carry_start = body_start + params["body_nconsts"]
-        carry = self._copies(operands[carry_start:], equation.outvars)
+        carry = self._copies(operands[carry_start:], step.outvars)
         with self.source.block("for (;;)"):
             current = self._current(carry)
             (goes_on,) = self.follow(params["cond_jaxpr"], operands[:body_start] + current)
@@ -262,54 +263,47 @@ class _Translator:
                 raise Inexpressible("a loop under vmap whose length varies")
             self.source.add(f"if (!{elements(goes_on).item()}) break;")
             results = self.follow(params["body_jaxpr"], operands[body_start:carry_start] + current)
-            self._overwrite(carry, results, equation.outvars)
+            self._overwrite(carry, results, step.outvars)
         return self._current(carry)
 
-    def _scan(self, equation: Any, operands: list[Value]) -> list[Value]:
-        body = equation.params["jaxpr"]
-        length = equation.params["length"]
-        # JAX's versions name these counts differently, but the ranks tell them.
-        inner = getattr(body, "jaxpr", body)
-        carried = _count_of_equal_rank(equation.outvars, inner.outvars)
-        scanned_start = _count_of_equal_rank(equation.invars, inner.invars)
-        carry_start = scanned_start - carried
+    def _scan(self, step: Any, operands: list[Value]) -> list[Value]:
+        body = step.params["jaxpr"]
+        length = step.params["length"]
+        carry_start, carried = scan_counts(step)
+        scanned_start = carry_start + carried
         if not length:
             raise Inexpressible("a scan without steps")
 
-        carry = self._copies(operands[carry_start:scanned_start], equation.outvars)
+        carry = self._copies(operands[carry_start:scanned_start], step.outvars)
         scanned = [
-            self.source.in_memory(operands[i], equation.invars[i].aval.dtype)
+            self.source.in_memory(operands[i], step.invars[i].aval.dtype)
             for i in range(scanned_start, len(operands))
         ]
-        stacked = [self._new_buffer(var.aval) for var in equation.outvars[carried:]]
+        stacked = [self._new_buffer(var.aval) for var in step.outvars[carried:]]
         turn = self.source.new_name("turn")
         with self.source.block(f"for (int {turn} = 0; {turn} < {length}; {turn}++)"):
-            index = f"({length - 1} - {turn})" if equation.params["reverse"] else turn
+            index = f"({length - 1} - {turn})" if step.params["reverse"] else turn
             rows = [self._row(array, index) for array in scanned]
             results = self.follow(body, [*operands[:carry_start], *self._current(carry), *rows])
             for buffer, result in zip(stacked, results[carried:], strict=True):
                 self.source.assign(elements(self._row(buffer, index)), result)
-            self._overwrite(carry, results[:carried], equation.outvars)
+            self._overwrite(carry, results[:carried], step.outvars)
         return [*self._current(carry), *stacked]
 
     def _row(self, array: InMemory, index: str) -> InMemory:
         window = self._window(array, 0, index, 1)
         return dataclasses.replace(window, places=window.places.squeeze(0))
 
-    def _cond(self, equation: Any, operands: list[Value]) -> list[Value]:
+    def _cond(self, step: Any, operands: list[Value]) -> list[Value]:
         index, *arguments = operands
-        branches = equation.params["branches"]
+        branches = step.params["branches"]
         if isinstance(index, np.ndarray):
             return self.follow(branches[index], arguments)
-        zeros = [np.zeros(var.aval.shape, var.aval.dtype) for var in equation.outvars]
-        results = self._copies(zeros, equation.outvars)
+        zeros = [np.zeros(var.aval.shape, var.aval.dtype) for var in step.outvars]
+        results = self._copies(zeros, step.outvars)
         chosen = self._start(index, len(branches) - 1)
         for number, branch in enumerate(branches):
             with self.source.block(f"if ({chosen} == {number})"):
                 for target, value in zip(results, self.follow(branch, arguments), strict=True):
                     self.source.assign(target, value)
         return self._current(results)
-
-
-def _count_of_equal_rank(outer: Sequence[Any], inner: Sequence[Any]) -> int:
-    return sum(a.aval.ndim == b.aval.ndim for a, b in zip(outer, inner, strict=True))

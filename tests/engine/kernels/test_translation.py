@@ -6,7 +6,7 @@ import pytest
 from jax import lax
 from jax import numpy as jnp
 
-from jaxevo.engine.kernels import in_one_kernel, mapping, nvidia
+from jaxevo.engine.kernels import in_gpu_kernel, mapping, nvidia
 
 NUMBERS = np.array([-np.inf, -7.5, -1, -0.3, -0.0, 0.4, 1, 2.5, 90, np.inf, np.nan])
 PAIRS = np.stack(np.meshgrid(NUMBERS, NUMBERS)).reshape(2, -1)
@@ -112,7 +112,7 @@ def test_a_kernel_computes_what_jax_does(function, card, x64):
     x = {unary: NUMBERS, binary: PAIRS, logic_and_integers: PAIRS}.get(function, random(6, 67))
     of_lanes = lane_by_lane(function)
     with card() as kernels:
-        found = jax.jit(lambda x: in_one_kernel(of_lanes, x))(x)
+        found = jax.jit(lambda x: in_gpu_kernel(of_lanes, x))(x)
     assert kernels
     assert_same(found, jax.jit(of_lanes)(x), 1e-11 if x64 else 2e-5)
 
@@ -130,7 +130,7 @@ def test_nested_vmaps_over_different_arrays_share_one_text(card):
         return jax.jit(jax.vmap(inner, (None, 0, 0)))(random(3), random(2, 4, 9), random(2, 3, 5))
 
     with card() as kernels:
-        found = everything(in_one_kernel)
+        found = everything(in_gpu_kernel)
     assert len(set(kernels)) == 1
     assert_same(found, everything(lambda function, x: function(x)))
 
@@ -145,7 +145,7 @@ def test_a_kernel_inside_a_loop_and_its_derivatives(card):
         return jax.jit(total, static_argnums=0)(call, 0.5, random(5)), derivatives
 
     with card() as kernels:
-        found = everything(in_one_kernel)
+        found = everything(in_gpu_kernel)
     assert kernels
     assert_same(found, everything(lambda function, x: function(x)))
 
@@ -153,7 +153,7 @@ def test_a_kernel_inside_a_loop_and_its_derivatives(card):
 def test_the_text_does_not_grow_with_the_record(card):
     with card() as kernels:
         for length in (10, 100_000):
-            jax.jit(lambda u, x: in_one_kernel(filtered(0.5, u), x))(random(length), random(3))
+            jax.jit(lambda u, x: in_gpu_kernel(filtered(0.5, u), x))(random(length), random(3))
     assert kernels[0].count(";") == kernels[-1].count(";")
 
 
@@ -171,7 +171,7 @@ def test_the_text_does_not_grow_with_the_record(card):
 )
 def test_what_cannot_be_translated_is_left_to_xla(function, card):
     with card() as kernels:
-        found = jax.jit(lambda x: in_one_kernel(lane_by_lane(function), x))(random(6, 5))
+        found = jax.jit(lambda x: in_gpu_kernel(lane_by_lane(function), x))(random(6, 5))
     assert not kernels
     assert_same(found, lane_by_lane(function)(random(6, 5)))
 

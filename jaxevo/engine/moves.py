@@ -1,4 +1,4 @@
-"""Single equations of a jaxpr, for the code that unrolls one into operations on single numbers.
+"""Steps of a jaxpr that only move numbers about, for code that unrolls arrays into scalars.
 
 Call these with float64 enabled, and outside any trace.
 """
@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 
-# Primitives that only call another jaxpr, and the parameter that holds it.
-CALLS = {
-    **dict.fromkeys(("jit", "remat2"), "jaxpr"),
-    **dict.fromkeys(("closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
-}
-# Primitives that only move numbers about. Any operands besides those moved are indices.
+from jaxevo.engine.jaxprs import bind
+
+# Any operands besides those moved are indices.
 _MOVED_OPERANDS = {
     **dict.fromkeys(("broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "copy"), (0,)),
     **dict.fromkeys(("slice", "split", "unstack", "tile", "dynamic_slice", "gather"), (0,)),
@@ -22,40 +19,33 @@ _MOVED_OPERANDS = {
 }
 
 
-def moved_operands(equation: Any) -> Sequence[int]:
-    """Which of its operands `equation` rearranges; none, if it computes."""
-    if equation.primitive.name in ("concatenate", "stack"):
-        return range(len(equation.invars))
-    return _MOVED_OPERANDS.get(equation.primitive.name, ())
+def moved_operands(step: Any) -> Sequence[int]:
+    """Which of its operands `step` rearranges; none, if it computes."""
+    if step.primitive.name in ("concatenate", "stack"):
+        return range(len(step.invars))
+    return _MOVED_OPERANDS.get(step.primitive.name, ())
 
 
-def evaluated(equation: Any, operands: Sequence[Any], **changed: Any) -> list[np.ndarray]:
-    """The results for operands that are known."""
-    primitive = equation.primitive
-    results = primitive.bind(*operands, **primitive.get_bind_params(equation.params | changed))
-    return [np.asarray(result) for result in (results if primitive.multiple_results else [results])]
-
-
-def rearranged(equation: Any, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
+def rearranged(step: Any, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The results of a move, for arrays of anything. Its indices must be numbers.
 
     Raises:
         IndexError: If an index lies out of bounds, so that JAX would fill in a value.
     """
-    if in_numpy := _IN_NUMPY.get(equation.primitive.name):
-        results = in_numpy(*operands, **equation.params)
-        results = results if equation.primitive.multiple_results else [results]
+    if in_numpy := _IN_NUMPY.get(step.primitive.name):
+        results = in_numpy(*operands, **step.params)
+        results = results if step.primitive.multiple_results else [results]
         return [np.asarray(result, operands[0].dtype) for result in results]
 
     # JAX moves serial numbers in place of the elements, which shows where each one goes.
     serials = list(operands)
     pool = operands[0].ravel()[:0]
-    for position in moved_operands(equation):
+    for position in moved_operands(step):
         moved = operands[position]
         serials[position] = len(pool) + np.arange(moved.size, dtype=float).reshape(moved.shape)
         pool = np.concatenate([pool, moved.ravel()])
-    changed = {"fill_value": np.nan} if "fill_value" in equation.params else {}
-    places = evaluated(equation, serials, **changed)
+    changed = {"fill_value": np.nan} if "fill_value" in step.params else {}
+    places = [np.asarray(place) for place in bind(step, *serials, **changed)]
     if any(np.isnan(place).any() for place in places):
         raise IndexError("an index is out of bounds")
     return [np.asarray(pool[place.astype(int)], pool.dtype) for place in places]
