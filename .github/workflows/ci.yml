@@ -5,15 +5,13 @@ permissions:
 jobs:
   run:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
-    strategy:
-      fail-fast: false
-      matrix:
-        # Python 3.11 gets JAX 0.10, the oldest that is supported, and 3.13 the newest.
-        python: ["3.11", "3.13"]
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          # Python 3.11 gets JAX 0.10, the oldest that is supported, and 3.13 the newest.
+          python-version: |
+            3.13
+            3.11
       - run: .ci/run

@@ -52,12 +52,15 @@ def _can_launch(device: Any) -> bool:
     def running_sums(x: Array) -> tuple[Array, Array]:
         return lax.scan(lambda total, row: (total + row, total + row), 0 * x[0], x)
 
-    x = np.arange(600, dtype=np.float32).reshape(2, 3, 100)
+    def as_in_a_sweep(x: Array) -> tuple[Array, Array]:
+        return lax.map(jax.vmap(lambda x: _translated(running_sums, (x,))), x)
+
+    x = np.arange(1200, dtype=np.float32).reshape(2, 2, 3, 100)
     try:
         with jax.core.eval_context():
-            totals, sums = jax.jit(jax.vmap(lambda x: _translated(running_sums, (x,))))(x)
-            np.testing.assert_array_equal(totals, np.sum(x, axis=1))
-            np.testing.assert_array_equal(sums, np.cumsum(x, axis=1))
+            totals, sums = jax.jit(as_in_a_sweep)(x)
+            np.testing.assert_array_equal(totals, np.sum(x, axis=2))
+            np.testing.assert_array_equal(sums, np.cumsum(x, axis=2))
     except Exception as error:
         warnings.warn(
             "Networks, trees and observers will be slow on this GPU, since jaxevo cannot launch "

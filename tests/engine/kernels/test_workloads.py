@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from jax import numpy as jnp
 
 import jaxevo as je
 from jaxevo import fdi, models, trees
@@ -82,6 +83,25 @@ def test_kalman_filters_with_missing_outputs(plant, start, compare):
     y[1, 3:6, 0] = np.nan
     observer = fdi.ekf(system, 1e-4, 1e-2, 1, start)
     compare(lambda: np.concatenate(observer.run(runs.u, y, runs.guess), axis=-1), 1e-8)
+
+
+def test_a_users_system_follows_its_data(compare):
+    coupling = np.array([[0.5, 0.2], [-0.1, 0.7]])
+
+    def step(x, u):
+        return (coupling @ jax.nn.softplus(x)).at[0].set(jnp.tanh(x[1]) + u[0])
+
+    observer = fdi.ekf(fdi.System.of(step, lambda x: x[:1], states=2, inputs=2), 0.1, 0.1)
+
+    def estimates():
+        found = []
+        for value in (0.7, 0.2):
+            coupling[1, 1] = value
+            found.append(observer.run(U, Y).states)
+        assert not np.allclose(*found)
+        return np.array(found)
+
+    compare(estimates, 1e-8)
 
 
 def test_evolved_observers_in_a_design_and_alone(compare):
