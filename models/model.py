@@ -15,7 +15,14 @@ from jaxevo.engine.backend import local_devices
 from jaxevo.errors import UsageError
 from jaxevo.models import scores, storage
 from jaxevo.models.data.columns import position
-from jaxevo.models.data.records import Records, as_signals, experiments, paired, positions_of
+from jaxevo.models.data.records import (
+    Records,
+    as_signals,
+    at_times_of,
+    experiments,
+    paired,
+    positions_of,
+)
 from jaxevo.models.dynamics import Dynamics, State
 from jaxevo.models.networks import Network
 
@@ -264,6 +271,7 @@ class Model:
                 given = as_signals(one_y, "y")
                 if len(given) > len(rows):
                     raise UsageError(f"There are {len(given):,} outputs for {len(rows):,} inputs.")
+                given = at_times_of(as_signals(one_u, "u"), given)
                 given = given.iloc[:, positions_of(given, list(self.outputs))]
                 outputs = given.set_axis(self.outputs, axis=1).reset_index(drop=True).reindex(rows)
             yield one_u, self._records(one_u, outputs, time)
@@ -271,6 +279,13 @@ class Model:
     def _respond(self, u: Any, y: Any, warmup: int | None, horizon: int | None, time: Any) -> Any:
         flat, results = self.flat if y is None else np.ndim(experiments(y)[0]) == 1, []
         for given, data in self._padded(u, y, time):
+            oldest = data.records[0]
+            is_newest_first = oldest.rows[0] > oldest.rows[-1]
+            if y is not None and warmup is None and is_newest_first and np.isnan(oldest.y[0]).all():
+                data.note(
+                    "The newest row comes first, so y_init holds no output for the oldest row. "
+                    "Give it a row for each row of u, or sort the log."
+                )
             values = self.respond(
                 data, len(given), len(given) if warmup is None else warmup, horizon
             )

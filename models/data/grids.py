@@ -22,6 +22,7 @@ from jaxevo.models.data.stamps import looks_like_stamp
 HEAD_ROWS = 200
 _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS = 2
 _FEWEST_SUMMED_ROWS = 10
+_WINCC_FOOTER = "$RT_COUNT$"
 _FAILED_READING = re.compile(r"#|.*(bad|time.?out|err|fail|invalid|no data|over)", re.I)
 
 
@@ -89,14 +90,14 @@ def _refuse_other_header(above: pd.DataFrame, header: pd.Series, body: pd.DataFr
     is_named = np.any([cells.isin(names) for _, cells in body.iloc[:, :2].items()], axis=0)
     lines = [line for line, row in body[is_named][:HEAD_ROWS].iterrows() if len(names & {*row}) > 1]
     for line, row in above.iloc[: -_MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS - 1].iterrows():
-        if len(cells := {*row} - {""}) > 1 and cells < names and row.iloc[0]:
-            is_sample = _cells(above.loc[line:].iloc[1:, : len(cells)], _is_data).all(axis=1)
+        if len(names & {*row}) > 1 and row.iloc[0] in names:
+            is_sample = _cells(above.loc[line:].iloc[1:], _is_data).sum(axis=1) > 1
             if is_sample.sum() > _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS:
                 lines.append(line)
     if lines:
         first, second = sorted([header.name, lines[0]])
         raise UsageError(
-            f"line {second} names other columns than line {first}. Give each part a file of its own."
+            f"line {second} names other columns than line {first}. Give each part its own file."
         )
 
 
@@ -136,7 +137,7 @@ def _is_footer(row: pd.Series, usual: pd.DataFrame, is_data: np.ndarray) -> bool
     is_new = (usual == row).to_numpy(bool).sum(axis=0) <= 1
     is_label = (~_is_data(cells) & ~is_missing(cells)).to_numpy(bool) & is_new
     is_label &= [not re.match(r"[-+.,]*\d", cell) for cell in cells]
-    if np.any(is_label & is_summary(cells).to_numpy(bool)):
+    if np.any(is_label & is_summary(cells).to_numpy(bool)) or cells.iloc[0] == _WINCC_FOOTER:
         return True
     first = np.argmax(cells != "")
     if not is_label[first] or _FAILED_READING.match(cells.iloc[first]):

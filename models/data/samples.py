@@ -121,7 +121,7 @@ class LogReader:
         clock = self._clock or find_clock(window.table, self._time, signals)
         samples = Samples(rows, values, np.ones(len(table)))
         if clock:
-            if self._time is None:
+            if self._time is None and not self._clock:
                 check_shared_clock(window.table, clock, signals)
             samples = self._timed(window, clock, len(inputs))
         for kind, text in window.notes.items():
