@@ -32,7 +32,7 @@ _TIME_NAME = re.compile(
     rf"( ?({_TIME_UNIT}))?"
 )
 _TIME_HINT = re.compile(
-    rf"(\w+ )?(ts?|tout|secs?|seconds?|minutes|hours|millis|x value|x axis)( ({_TIME_UNIT}))?"
+    rf"(\w+ )?(ts?|tout|secs?|seconds?|minutes|hours|millis|ms|x value|x axis)( ({_TIME_UNIT}))?"
     rf"|.*({_TIME}|stamp|date|elapsed|epoch|clock|utc|unix)\b.*"
 )
 # Names of a column that divides coarser stamps, with its unit and theirs in seconds.
@@ -138,9 +138,14 @@ def check_shared_clock(table: pd.DataFrame, clock: Clock, signals: Collection[in
     for other in (signal - 1 for signal in signals):
         if other in (INDEX, first) or other in signals or stem(other) != stem(first):
             continue
-        both = pd.concat([_column(table, first), _column(table, other)], ignore_index=True)
+        pair = [_column(table, first), _column(table, other)]
+        is_written = [_holds_stamps(column) for column in pair]
+        if not all(is_written) and (any(is_written) or not stem(first)):
+            continue
+        both = pd.concat(pair, ignore_index=True)
         times, other_times = np.split(read_stamps(both.rename(table.columns[first])).times, 2)
-        if np.mean(np.abs(other_times - times) > typical_step(times) / 2) > 0.1:
+        is_apart = np.abs(other_times - times) > typical_step(times) / 2
+        if _Steps.of(other_times).one_way > 0.99 and is_apart.mean() > 0.1:
             raise UsageError(
                 f"{columns.source_of(table)}: the signals have different times, in columns "
                 f"{first + 1} and {other + 1}. Export them at the same times, or name the column "

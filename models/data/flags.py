@@ -11,7 +11,7 @@ from jaxevo.models.data import columns
 _QUALITY = r"(quality|qualität|qual|status|flag|q)"
 _OPC_UNCERTAIN, _OPC_GOOD = 64, 192
 # Loggers' codes for no value, SCPI's for an overload and for NaN, and the limits of number types.
-_PLACEHOLDERS = [999, 999.25, 999.9, 9999, 99_999, 999_999, 32_767, 32_768, 65_535, 9.9e37, 9.91e37]
+_PLACEHOLDERS = [999.25, 32_767, 32_768, 65_535, 9.9e37, 9.91e37]
 _LARGEST_FLOAT32, _RANGES_AWAY = 3.4e38, 10
 
 
@@ -19,23 +19,27 @@ def is_quality(label: object) -> bool:
     return bool(re.fullmatch(_QUALITY, str(label).strip(), re.I))
 
 
-def is_bad(quality: pd.Series) -> np.ndarray:
-    """Where a quality says Bad, as a word or, among OPC's codes for Good, as a number."""
+def holds_opc_codes(quality: pd.Series) -> bool:
+    """Elsewhere a low number, such as 0, may well mean good."""
+    return quality.dtype.kind in "iuf" and bool((quality == _OPC_GOOD).mean() > 0.5)
+
+
+def is_bad(quality: pd.Series, is_opc: bool) -> np.ndarray:
+    """Where a quality says Bad, as a word or as a code of OPC."""
     if quality.dtype.kind in "biuf":
-        codes = quality.to_numpy(float, na_value=np.nan)
-        return (codes < _OPC_UNCERTAIN) & (np.mean(codes == _OPC_GOOD) > 0.5)
+        return (quality.to_numpy(float, na_value=np.nan) < _OPC_UNCERTAIN) & is_opc
     words = quality.astype("string[pyarrow]").fillna("")
     return words.str.match(r"\s*bad", case=False).to_numpy(bool)
 
 
 def quality_columns(table: pd.DataFrame, signals: Sequence[int]) -> dict[int, int]:
-    """For each signal that has one, the column of words such as `level.Quality`."""
+    """For each signal that has one, the column such as `level.Quality`."""
     found = {}
     labels = table.columns.tolist()
     for position in set(range(len(labels))).difference(signals):
         label = str(labels[position]).strip()
         match = re.fullmatch(rf"(.+?)[\s._:/(\[-]+{_QUALITY}\W?", label, re.I)
-        if match and table.dtypes.iloc[position].kind not in "biufMm":
+        if match:
             name = columns.name_and_unit(match[1])[0]
             for signal in signals:
                 if columns.name_and_unit(str(labels[signal]))[0] == name:
@@ -68,6 +72,8 @@ def clear_placeholders(
 
 def _is_code(value: float) -> bool:
     size = abs(value)
+    if re.fullmatch(r"9{3,}(\.9+)?", f"{size:.10g}"):
+        return True
     return bool(
         np.isclose(size, _PLACEHOLDERS, 1e-7).any() or abs(size / _LARGEST_FLOAT32 - 1) < 0.01
     )

@@ -99,6 +99,7 @@ class LogReader:
         self._tell = note
         self._can_resample = can_resample
         self._noted: set[str] = set()
+        self._opc_columns: set[Any] = set()
         self._last_rows: pd.DataFrame | None = None
         self._last_values = np.zeros(0)
         self._last_steps = np.zeros(0)
@@ -178,8 +179,11 @@ class LogReader:
         return values
 
     def _clear_bad(self, values: np.ndarray, table: pd.DataFrame, signals: list[int]) -> None:
-        for signal, quality in flags.quality_columns(table, signals).items():
-            if (is_bad := flags.is_bad(table.iloc[:, quality])).any():
+        for signal, position in flags.quality_columns(table, signals).items():
+            quality = table.iloc[:, position]
+            if flags.holds_opc_codes(quality):  # A later piece may hold only bad ones.
+                self._opc_columns.add(quality.name)
+            if (is_bad := flags.is_bad(quality, quality.name in self._opc_columns)).any():
                 values[is_bad, signals.index(signal)] = np.nan
                 name = table.columns[signal]
                 self._note(

@@ -35,7 +35,7 @@ _RESPELLINGS = [
     (r"(^|\d )(\d\d?)h(\d\d)$", r"\1\2:\3"),
     (r"^(\d+[-/.]\d+[-/.]\d+ \d\d?)\.(\d\d)$", r"\1:\2"),
 ]
-_RARE_SPELLING = re.compile("|".join(pattern for pattern, _ in _RESPELLINGS))
+_RARE_SPELLING = re.compile(r"[#'\[_:年h ]")
 _SUFFIX = re.compile(
     r"(?:(?P<half>[AP])\.?M\.?)? ?\(?(?P<zone>[A-Z]{1,5})?\)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)? ?(?P<year>\d{4})?"

@@ -118,7 +118,8 @@ def _pivoted(
     stamps = table.iloc[stamped, [i for i in clock.positions if i != INDEX]]
     signals = {tag: cells.take(at, allow_fill=True) for tag, at in zip(tags, rows, strict=True)}
     for position in [i for i, label in enumerate(table.columns) if flags.is_quality(label)]:
-        is_bad = flags.is_bad(table.iloc[:, position])[rows] & (rows >= 0)
+        quality = table.iloc[:, position]
+        is_bad = flags.is_bad(quality, flags.holds_opc_codes(quality))[rows] & (rows >= 0)
         for tag in np.flatnonzero(is_bad.any(axis=1)):
             signals[f"{tags[tag]} quality"] = np.where(is_bad[tag], "Bad", "Good")
     wide = pd.concat([stamps, pd.DataFrame(signals, stamps.index)], axis=1)

@@ -79,6 +79,12 @@ def test_a_value_of_bad_quality_is_missing(name, tmp_path):
     assert_is_the_log(read(saved(tmp_path, table)), 60, "quality is bad", WITH_HOLES)
 
 
+def test_a_bad_opc_code_is_missing_and_another_zero_is_not():
+    table = DATED.assign(y_quality=np.where(IS_BAD, 0, 192))
+    assert_is_the_log(read(table), 60, "quality is bad", WITH_HOLES)
+    assert_is_the_log(read(DATED.assign(y_quality=0)), 60)
+
+
 def test_the_quality_of_something_else_clears_nothing():
     assert_is_the_log(read(DATED.assign(Quality=QUALITY, product_quality=QUALITY)), 60)
 
@@ -89,7 +95,7 @@ def test_a_tag_of_bad_quality_is_missing(good, bad, tmp_path):
     assert_is_the_log(read(saved(tmp_path, table)), 60, "quality is bad", WITH_HOLES)
 
 
-@pytest.mark.parametrize("code", [-9999, -999.25, 32767, 9.9e37, -3.402823e38])
+@pytest.mark.parametrize("code", [-9999, -999.99, -999.25, 32767, 9.9e37, -3.402823e38])
 def test_a_code_for_no_value_is_missing(code):
     table = DATED.assign(y=LOG.y.mask(IS_BAD, code))
     assert_is_the_log(read(table), 60, "far from its other values", WITH_HOLES)
@@ -135,6 +141,11 @@ def test_a_time_for_each_signal_must_agree(names):
     table[names[1]] += pd.Timedelta(minutes=10)
     with pytest.raises(je.UsageError, match="different times, in columns 1 and 3"):
         read(table)
+
+
+def test_a_signal_before_another_is_not_its_time():
+    assert_is_the_log(read(pd.DataFrame({"t": K, "u": LOG.u, "T1": LOG.u * 3, "y": LOG.y})), 1)
+    assert_is_the_log(read(pd.DataFrame({1: moments(60), 2: LOG.u, 3: K, 4: LOG.y}), 2, 4), 60)
 
 
 def test_sums_without_a_label_are_no_sample(tmp_path):
