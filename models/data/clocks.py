@@ -231,6 +231,8 @@ def _rank(table: pd.DataFrame, position: int) -> tuple[tuple[bool, ...], bool] |
     """How well a column does as the time, and whether that is a guess. None if it does not."""
     column = _column(table, position)
     naming, is_leading = _naming(column.name), position <= 0
+    if str(column.name).strip() == "T" and not is_leading:
+        naming = 0  # Among the signals it is a temperature.
     is_written = _holds_stamps(column)
     if not (is_written or naming or column.dtype.kind in "iuf"):
         return None

@@ -179,6 +179,7 @@ class LogReader:
         return values
 
     def _clear_bad(self, values: np.ndarray, table: pd.DataFrame, signals: list[int]) -> None:
+        self._note_unassigned_quality(table, signals)
         for signal, position in flags.quality_columns(table, signals).items():
             quality = table.iloc[:, position]
             if flags.holds_opc_codes(quality):  # A later piece may hold only bad ones.
@@ -191,6 +192,21 @@ class LogReader:
                     f"{place(table, int(np.argmax(is_bad)), columns.source_of(table))}: the first "
                     f"of {is_bad.sum():,} values of {name} whose quality is bad. They count as "
                     "missing values.",
+                )
+
+    def _note_unassigned_quality(self, table: pd.DataFrame, signals: list[int]) -> None:
+        """A bare `Quality` may be that of a signal, of the whole row, or of the plant's product."""
+        for position, label in enumerate(table.columns):
+            if position in signals or not flags.is_quality(label):
+                continue
+            quality = table.iloc[:, position]
+            if (is_bad := flags.is_bad(quality, flags.holds_opc_codes(quality))).any():
+                self._note(
+                    f"unassigned {label}",
+                    f"{place(table, int(np.argmax(is_bad)), columns.source_of(table))}: column "
+                    f"{label} says that {is_bad.sum():,} rows are bad, but not in which signal, so "
+                    "their values are used. To leave them out, name it after its signal, as in "
+                    f"{table.columns[signals[-1]]}.{label}.",
                 )
 
     def _timed(self, window: _Window, clock: Clock, inputs: int) -> Samples:

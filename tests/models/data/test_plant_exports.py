@@ -86,7 +86,15 @@ def test_a_bad_opc_code_is_missing_and_another_zero_is_not():
 
 
 def test_the_quality_of_something_else_clears_nothing():
-    assert_is_the_log(read(DATED.assign(Quality=QUALITY, product_quality=QUALITY)), 60)
+    assert_is_the_log(read(DATED.assign(product_quality=QUALITY)), 60)
+
+
+def test_a_quality_that_names_no_signal_is_pointed_out():
+    assert_is_the_log(read(DATED.assign(Quality=QUALITY)), 60, "not in which signal")
+
+
+def test_a_temperature_that_ramps_is_not_the_time():
+    assert_is_the_log(read(LOG.assign(T=20 + 0.5 * K)), None)
 
 
 @pytest.mark.parametrize(("good", "bad"), [("Good", "Bad_CommFailure"), (192, 24)])
