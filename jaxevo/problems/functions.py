@@ -20,6 +20,7 @@ from jaxevo.engine.threefry import split
 from jaxevo.engine.tracing import NotTraceable, Traced, retraced, traced
 from jaxevo.errors import UsageError
 from jaxevo.problems.conditions import conditions, probe_points, time_keyword
+from jaxevo.problems.overflows import overflows
 from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.spaces import first_bounds, user_space
 from jaxevo.tags import stored_as
@@ -175,8 +176,9 @@ def from_function(
         if isinstance(v, float | int | np.number | np.ndarray | Array)
     }
     try:
-        return adapt(as_arrays(numbers))
+        problem = adapt(as_arrays(numbers))
     except NotTraceable:
         if not numbers:
             raise
         return adapt({})
+    return adapt({}) if overflows(problem.function, numbers) else problem
