@@ -1,7 +1,8 @@
 """The one loop: ask, evaluate, tell, keep the best, count, and stop."""
 
 import dataclasses
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -24,7 +25,7 @@ from jaxevo.engine.ordering import exceeds
 from jaxevo.engine.population import Evaluation, Population, State
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import Number, PyTree, Space
-from jaxevo.engine.threads import interruptible
+from jaxevo.engine.threads import awaited, interruptible, stop_if_unwanted
 from jaxevo.engine.threefry import as_key, split
 from jaxevo.engine.tracing import (
     Ignored,
@@ -39,6 +40,7 @@ from jaxevo.errors import UsageError
 
 NEVER = -1
 _BEFORE_EPOCHS = -1
+_SECONDS_A_CALL, _CALL_GROWTH = 0.5, 4096
 
 
 class Stages(NamedTuple):
@@ -176,7 +178,12 @@ class Result(struct.PyTreeNode):
 
 
 class Run(struct.PyTreeNode):
-    """A run between two epochs. `world` holds the fields of the problem that are this run's own."""
+    """A run between two epochs.
+
+    Attributes:
+        world: The fields of the problem that are this run's own.
+        digests: Of the problem and of the test of success, where `jaxevo.run` made it.
+    """
 
     key: Array
     state: State
@@ -184,6 +191,7 @@ class Run(struct.PyTreeNode):
     done: Array
     world: dict[str, Any]
     weights: dict[str, Array]
+    digests: Array | None = None
 
 
 def run(
@@ -212,18 +220,42 @@ def run(
     task = Task.of(algorithm, problem, epochs, budget, target, early_stop, measures)
     origin = key if isinstance(key, Run) else as_key(key)
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((task, origin))):
-        return _run_to_end(task, origin)
-    # It is compiled on this thread, where the caller's settings hold.
-    program = _run_to_end.lower(task, origin).compile()
-    return interruptible(lambda: program(task, origin))
+        return _run_until(task, _begun(task, origin), None)
+    # They are compiled on this thread, where the caller's settings hold.
+    begin = _begun.lower(task, origin).compile()
+    program = _run_until.lower(task, begin.out_info, np.int32(0)).compile()
+    return interruptible(lambda: _in_short_calls(partial(program, task), begin(task, origin)))
+
+
+def _in_short_calls(program: Callable[[Run, Any], Run], current: Run) -> Run:
+    """Compiled code cannot be interrupted, so the run returns to the host now and then."""
+    epochs = 1
+    while not np.asarray(current.done):
+        stop_if_unwanted()
+        began = time.perf_counter()
+        last = min(np.asarray(current.result.epochs_run).item() + epochs, LARGEST_COUNT)
+        current = program(current, np.int32(last))
+        awaited(current.result.epochs_run)
+        growth = min(_SECONDS_A_CALL / (time.perf_counter() - began), _CALL_GROWTH)
+        epochs = max(int(growth * epochs), 1)
+    return current
 
 
 @jax.jit
 @without_deadlocks
-def _run_to_end(task: Task, origin: Run | Array) -> Run:
+def _begun(task: Task, origin: Run | Array) -> Run:
     current = origin if isinstance(origin, Run) else start(task, origin, origin)
-    current = current.replace(done=_is_done(task, current.state, current.result))
-    return lax.while_loop(lambda now: ~now.done, lambda now: step(task, now), current)
+    return current.replace(done=_is_done(task, current.state, current.result))
+
+
+@jax.jit
+@without_deadlocks
+def _run_until(task: Task, current: Run, last_epoch: Array | None) -> Run:
+    def goes_on(now: Run) -> Array:
+        is_due = True if last_epoch is None else now.result.epochs_run < last_epoch
+        return ~now.done & is_due
+
+    return lax.while_loop(goes_on, lambda now: step(task, now), current)
 
 
 def start(task: Task, key: Array, world_key: Array) -> Run:

@@ -9,11 +9,9 @@ from jaxevo.engine import driver
 from jaxevo.engine.contracts import Algorithm
 from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.space import Space
-from jaxevo.engine.threads import stop_if_unwanted
 from jaxevo.optimize.objective import JaxObjective, Objective, violation_of
 from jaxevo.optimize.optimizer import Optimizer
 
-_EPOCHS_A_CALL = 5000
 _ask = jax.jit(without_deadlocks(driver.ask))
 
 
@@ -38,14 +36,7 @@ def evolve_compiled(
 ) -> None:
     """The whole budget in the compiled driver; the host evaluates what fits of the last epoch."""
     task = driver.Task.of(algorithm, objective.problem, budget=objective.budget, target=target)
-    current: driver.Run | np.ndarray = key
-    last = -1
-    while not isinstance(current, driver.Run) or current.result.epochs_run == last:
-        stop_if_unwanted()
-        last += _EPOCHS_A_CALL
-        current = driver.run(
-            task.algorithm, task.problem, current, epochs=last, budget=objective.budget
-        )
+    current = driver.run(task.algorithm, task.problem, key, budget=objective.budget)
     result = jax.device_get(current.result)
     objective.count = int(result.evaluations)
     if result.best_score > -np.inf:

@@ -10,9 +10,11 @@ from jaxevo.engine import driver
 from jaxevo.engine.driver import Run
 from jaxevo.engine.measures import Measures
 from jaxevo.engine.space import Number
+from jaxevo.engine.tracing import Snapshot
 from jaxevo.errors import UsageError, unknown_name
 from jaxevo.operators.shaping import check_selection
 from jaxevo.sweeps.builders import Builder, algorithm_builder, problem_builder
+from jaxevo.sweeps.continuing import continued, digests_of
 from jaxevo.sweeps.grid import DEFAULTS
 
 
@@ -33,7 +35,7 @@ def run(
     Args:
         algorithm: A name, an `Algorithm`, or a function that makes one.
         problem: A name, a `Problem`, or a JAX function of one point with `x0` or `bounds`.
-        key: A JAX key or a seed; or an earlier `Run`, to continue it.
+        key: A JAX key or a seed; or an earlier `Run`, to continue it on the same problem.
         epochs: The last epoch; 3000 unless there is a budget. The initial population is epoch 0.
         budget: The most evaluations. An epoch that would exceed it is not begun.
         target: An objective value that counts as success, in place of the problem's criterion.
@@ -54,22 +56,24 @@ def run(
         raise unknown_name("setting", name, known)
     for name in settings.keys() & of_algorithm.takes & of_problem.takes:
         raise UsageError(f"{name} is a setting of both the algorithm and the problem.")
-    algorithm = _made(of_algorithm, settings)
-    problem = _made(of_problem, settings)
     if epochs is None and budget is None:
         epochs = DEFAULTS["epochs"]
-    ended = driver.run(
-        algorithm,
-        problem,
-        key,
-        epochs=_limit("epochs", epochs, 0),
-        budget=_limit("budget", budget, 1),
-        target=target,
-        early_stop=early_stop,
-        measures=measures,
-    )
+    with Snapshot.current().held():
+        algorithm = _made(of_algorithm, settings)
+        problem = _made(of_problem, settings)
+        digests = digests_of(problem, target)
+        ended = driver.run(
+            algorithm,
+            problem,
+            continued(key, digests) if isinstance(key, Run) else key,
+            epochs=_limit("epochs", epochs, 0),
+            budget=_limit("budget", budget, 1),
+            target=target,
+            early_stop=early_stop,
+            measures=measures,
+        )
     check_selection(algorithm, ended.result)
-    return ended
+    return ended.replace(digests=digests)
 
 
 def _limit(name: str, value: Any, least: int) -> Any:
