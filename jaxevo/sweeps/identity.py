@@ -25,6 +25,7 @@ REVISION: int = 2
 COMPUTATION = "computation"
 _LONGEST_LISTED = 16
 _PROBES, _CODE = "probe values", "code"
+_EDITED = "one of your functions, or something that it calls or reads, has changed"
 _NOT_USERS = ("jaxevo.", "flax.", "dataclasses", "reprlib")
 
 
@@ -75,7 +76,7 @@ def cell_difference(stored: dict[str, Any], asked: dict[str, Any]) -> str | None
         return difference
     if is_same_code or COMPUTATION not in asked or needs_replay(stored, asked):
         return None
-    return "one of your functions, or something that it calls or reads, has changed"
+    return _EDITED
 
 
 def _is_same_code(stored: dict[str, Any], asked: dict[str, Any]) -> bool:
@@ -169,11 +170,17 @@ def first_difference(stored: Any, asked: Any, place: str = "") -> str | None:
             if difference := first_difference(stored.get(name), asked.get(name), inner):
                 return difference
         return None
-    if stored == asked or (place.endswith(_PROBES) and _are_close(stored, asked)):
+    if stored == asked:
         return None
+    if place.endswith(_PROBES) and isinstance(stored, list) and isinstance(asked, list):
+        return _probe_difference(stored, asked, place)
     return f"{place} was {json.dumps(stored)} and is now {json.dumps(asked)}"
 
 
-def _are_close(stored: list[str], asked: list[str]) -> bool:
-    pairs = zip(stored, asked, strict=True)
-    return all(a == b or math.isclose(float(a), float(b), rel_tol=4e-6) for a, b in pairs)
+def _probe_difference(stored: list[str], asked: list[str], place: str) -> str | None:
+    if len(stored) != len(asked):
+        return f"{_EDITED} (the number of {place} was {len(stored)} and is now {len(asked)})"
+    for old, new in zip(map(float, stored), map(float, asked), strict=True):
+        if repr(old) != repr(new) and not math.isclose(old, new, rel_tol=4e-6):
+            return f"{_EDITED} (one of the {place} was {old:.7g} and is now {new:.7g})"
+    return None
