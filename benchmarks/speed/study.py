@@ -10,7 +10,7 @@ import jaxevo as je
 from benchmarks.book.exploration import FOUR, SIGMAS, erosion_cases
 from benchmarks.common import print_table, seconds
 from benchmarks.speed import plain_jax
-from jaxevo.engine import program, tiles
+from jaxevo.engine import tiles
 from jaxevo.sweeps import tiers
 
 
@@ -30,7 +30,6 @@ def _sweep(runs: int, **settings: Any) -> Any:
 
 def _cold(runs: int, **settings: Any) -> float:
     tiles._compile.cache_clear()
-    program._interned.cache_clear()
     jax.clear_caches()
     return seconds(lambda: _sweep(runs, **settings))
 
