@@ -45,6 +45,15 @@ def real_number(name: str, value: Any, low: float = -math.inf, high: float = mat
     return number
 
 
+def unmasked(value: Any) -> Any:
+    """`value` with NaN wherever NumPy masks it. A plain conversion would show what lies beneath."""
+    if isinstance(value, np.ma.MaskedArray):
+        return np.where(value.mask, np.nan, value.data) if value.mask.any() else value.data
+    if isinstance(value, list | tuple):
+        return [unmasked(part) for part in value]
+    return value
+
+
 def flag(name: str, value: Any) -> bool:
     """`value` as a bool; text such as "no" would otherwise count as true."""
     if not isinstance(value, bool | np.bool_):

@@ -23,7 +23,8 @@ def convergence_bounds(
     if not isinstance(observer, EUIO) or np.ndim(y) > 2:
         raise UsageError("The bounds are those of an unknown input observer on one record.")
     names = "a", "prior", "carried", "r", "estimate", "ahead"
-    a, prior, carried, r, estimate, ahead = observer.record(u, np.asarray(y, float), x0, names)
+    y = signals("y", y, observer.system.outputs)
+    a, prior, carried, r, estimate, ahead = observer.record(u, y, x0, names)
 
     def extremes(matrices: np.ndarray) -> np.ndarray:
         is_finite = np.isfinite(matrices).all(axis=(-2, -1), keepdims=True)

@@ -10,7 +10,7 @@ from flax import struct
 from jax import Array
 from jax import numpy as jnp
 
-from jaxevo.checks import real_numbers
+from jaxevo.checks import real_numbers, unmasked
 from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.backend import on_cpu
 from jaxevo.engine.cores import in_float64_on_cpu, on_every_core
@@ -253,7 +253,7 @@ def observe(observers: Sequence[Observer], u: Any, y: Any, x0: Any = None) -> Es
 
 def signals(name: str, given: Any, count: int, dtype: Any = float) -> np.ndarray:
     try:
-        array = np.asarray(given, dtype)
+        array = np.asarray(unmasked(given), dtype)
     except (TypeError, ValueError) as error:
         raise UsageError(f"{name} must hold numbers: {error}") from None
     array = array[:, None] if array.ndim == 1 else array

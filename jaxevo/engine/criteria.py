@@ -22,12 +22,13 @@ def blurred(target: Any) -> np.ndarray:
     numbers = np.asarray(target)
     if float_dtype() == np.float64 or numbers.dtype == np.float32:
         return np.zeros(numbers.shape, bool)
+    return np.vectorize(lambda number: has_many_digits(float(number)), otypes=[bool])(numbers)
 
-    def is_plain(number: float) -> bool:
-        is_count = number.is_integer() and abs(number) <= 2**24
-        return is_count or float(f"{number:.{_PLAIN_DIGITS}g}") == number
 
-    return ~np.vectorize(lambda number: is_plain(float(number)), otypes=[bool])(numbers)
+def has_many_digits(number: float) -> bool:
+    """Whether `number` is neither a count nor as short as a share, in float32's terms."""
+    is_count = number.is_integer() and abs(number) <= 2**24
+    return not is_count and float(f"{number:.{_PLAIN_DIGITS}g}") != number
 
 
 @stored_as("Target", "value within")

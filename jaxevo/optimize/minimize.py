@@ -1,14 +1,14 @@
 """`minimize`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
-import numpy as np
 from scipy.optimize import OptimizeResult
 
 from jaxevo.checks import flag, real_number, whole_number
+from jaxevo.engine.contracts import Problem
 from jaxevo.engine.cores import in_float64_on_cpu
 from jaxevo.engine.threads import interruptible
 from jaxevo.engine.threefry import seed_key
@@ -16,11 +16,11 @@ from jaxevo.errors import UsageError
 from jaxevo.optimize.evolving import evolve, evolve_compiled
 from jaxevo.optimize.objective import JaxObjective, Objective, PythonObjective
 from jaxevo.optimize.portfolio import Portfolio
-from jaxevo.optimize.precision import in_best_precision
+from jaxevo.optimize.precision import in_best_precision, misses_in_float64
 from jaxevo.problems.conditions import inequalities
 from jaxevo.problems.functions import from_function, own_arguments
 from jaxevo.problems.pytrees import flattened
-from jaxevo.problems.spaces import user_space
+from jaxevo.problems.spaces import dimension, user_space
 from jaxevo.sweeps.builders import make_algorithm
 
 _BUDGET_A_COORDINATE, _LARGEST_DEFAULT_BUDGET = 2000, 200_000
@@ -29,6 +29,7 @@ _BUDGET_A_COORDINATE, _LARGEST_DEFAULT_BUDGET = 2000, 200_000
 def minimize(
     fun: Callable[..., Any],
     x0: Any = None,
+    args: Any = (),
     *,
     bounds: Any = None,
     budget: int | None = None,
@@ -36,7 +37,6 @@ def minimize(
     algorithm: Any = None,
     constraints: Any = None,
     target: float | None = None,
-    args: Any = (),
     dim: int | None = None,
     maximize: bool = False,
     jit: bool = True,
@@ -49,6 +49,7 @@ def minimize(
     Args:
         fun: Takes one solution and returns a number. NaN counts as the worst value.
         x0: The start: a vector, or any pytree of arrays. It is optional with finite `bounds`.
+        args: Further arguments of `fun`: a tuple of them, or else the only one.
         bounds: As in SciPy; a single (low, high) applies to every coordinate. No point outside
             them is evaluated.
         budget: The number of evaluations; by default 2000 for each coordinate, up to 200,000.
@@ -56,7 +57,6 @@ def minimize(
         algorithm: A name or an `Algorithm`, in place of the default portfolio.
         constraints: A function, or several, that must be at most 0; or SciPy's inequalities.
         target: A value at which to stop early.
-        args: Further arguments of `fun`: a tuple of them, or else the only one.
         dim: The number of coordinates, where neither `x0` nor `bounds` shows it.
         maximize: Whether to look for the maximum instead.
         jit: False for a plain Python function, which then gets float64 NumPy arrays.
@@ -76,7 +76,11 @@ def minimize(
         raise UsageError("minimize takes a function and fixed bounds. For anything else use sweep.")
     args = args if isinstance(args, tuple) else (args,)
     function = (lambda x: fun(x, *args)) if args else fun
+    bounds, constraints = (list(s) if isinstance(s, Iterator) else s for s in (bounds, constraints))
     start, restore = flattened(x0)
+    if start is not None and dimension(dim, start, bounds, None) is None:
+        # As in SciPy, a number alone is a vector of one.
+        dim = 1
     key, target = seed_key(seed), None if target is None else real_number("target", target)
     with in_float64_on_cpu():
         space = user_space(dim, start, bounds, flag("maximize", maximize))
@@ -99,13 +103,14 @@ def minimize(
             else:
                 evolve(objective, method, space, key)
 
+    def build() -> Problem:
+        return from_function(function, dim, x0, bounds, maximize, constraints)
+
     objective: Objective
+    is_only_rounded = False
     if flag("jit", jit):
-        problem, x64 = in_best_precision(
-            lambda: from_function(function, dim, x0, bounds, maximize, constraints),
-            x0,
-            is_noisy="key" in own_arguments(function),
-        )
+        is_noisy = "key" in own_arguments(function)
+        problem, x64 = in_best_precision(build, x0, is_noisy)
         if problem.time_varying:
             raise UsageError(
                 "An objective that changes with time has no one minimum. Use sweep, or args=."
@@ -113,13 +118,15 @@ def minimize(
         with jax.enable_x64(x64):
             objective = JaxObjective(problem, key, budget, target)
             interruptible(lambda: search(objective))
+        if target is not None and objective.reached_target and not (x64 or is_noisy):
+            is_only_rounded = misses_in_float64(build, objective, target)
     else:
         objective = PythonObjective(
             function, inequalities(constraints), restore, space, budget, target
         )
         search(objective)
 
-    success, message = _verdict(objective, target)
+    success, message = _verdict(objective, target, is_only_rounded)
     return OptimizeResult(
         x=restore(objective.best_x),
         fun=objective.sign * objective.best_loss if objective.best_loss < math.inf else math.nan,
@@ -131,13 +138,15 @@ def minimize(
     )
 
 
-def _verdict(objective: Objective, target: float | None) -> tuple[bool, str]:
+def _verdict(objective: Objective, target: float | None, is_only_rounded: bool) -> tuple[bool, str]:
     if objective.best_loss == math.inf:
         return False, "No finite value was found: the objective was NaN or infinite at every point."
     if objective.best_violation > 0:
         return False, "No point met the constraints; x breaks them least."
     if target is None:
         return True, "The budget is spent."
+    if is_only_rounded:
+        return False, "Only rounding reached the target: in float64 the value at x misses it."
     return (
         objective.reached_target,
         "The target is reached."
@@ -147,8 +156,10 @@ def _verdict(objective: Objective, target: float | None) -> tuple[bool, str]:
 
 
 def _precision_note(objective: Objective) -> str:
-    if objective.resolution < np.finfo(np.float32).eps or objective.best_loss == math.inf:
+    if not objective.is_float32 or objective.best_loss == math.inf:
         return ""
+    if objective.best_loss == 0:
+        return " The objective computes in float32, which holds about seven digits."
     return (
         " The objective computes in float32, which cannot tell values apart that differ from this "
         f"one by less than about {objective.resolution * abs(objective.best_loss):.1g}."

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import numbers
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,9 @@ import numpy as np
 from jax import Array, lax
 from jax import numpy as jnp
 
+from jaxevo.checks import unmasked
 from jaxevo.engine.contracts import Problem, as_arrays
+from jaxevo.engine.criteria import has_many_digits
 from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.space import Space
 from jaxevo.engine.threads import stop_if_unwanted
@@ -47,9 +50,15 @@ class Objective:
 
     @property
     def reached_target(self) -> bool:
-        return (
-            self._target is not None and self.best_violation == 0 and self.best_loss <= self._target
-        )
+        if self._target is None or self.best_violation > 0 or self.best_loss > self._target:
+            return False
+        # As in a sweep, a value that only rounds to the target may lie on either side of it.
+        is_tie = self.is_float32 and np.float32(self.best_loss) == np.float32(self._target)
+        return not (is_tie and has_many_digits(self._target))
+
+    @property
+    def is_float32(self) -> bool:
+        return self.resolution >= float(np.finfo(np.float32).eps)
 
     @property
     def left(self) -> int:
@@ -134,15 +143,26 @@ class PythonObjective(Objective):
     def _rows(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, rows = np.empty(len(points)), []
         for i, point in enumerate(points):
-            value = np.asarray(self._function(self._restore(point.copy())))
-            if value.size != 1 or value.dtype.kind not in "fiub":
-                raise UsageError(f"The objective must return one real number, not {value!r}.")
+            value = _one_number(self._function(self._restore(point.copy())))
             if value.dtype == np.float32:
                 self.resolution = float(np.finfo(np.float32).eps)
             values[i] = value.item()
             results = (c(self._restore(point.copy())) for c in self._constraints)
             rows.append([v for result in results for v in constraint_values(result, point).ravel()])
         return values, np.array(rows, float)
+
+
+def _one_number(result: Any) -> np.ndarray:
+    try:
+        value = np.asarray(unmasked(result))
+    except ValueError:
+        # Parts of unequal shapes, such as a value and its gradient.
+        value = np.empty(0)
+    if value.dtype == object and isinstance(result, numbers.Real):
+        return value.astype(float)
+    if value.size != 1 or value.dtype.kind not in "fiub":
+        raise UsageError(f"The objective must return one real number, not {result!r}.")
+    return value
 
 
 class JaxObjective(Objective):

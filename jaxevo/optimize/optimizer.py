@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax import numpy as jnp
 
-from jaxevo.checks import LARGEST_COUNT, flag
+from jaxevo.checks import LARGEST_COUNT, flag, unmasked
 from jaxevo.engine import driver
 from jaxevo.engine.contracts import Algorithm, Problem
 from jaxevo.engine.cores import in_float64_on_cpu
@@ -131,7 +131,7 @@ class Optimizer:
         if (violations is not None) != self._constrained:
             raise UsageError("Give violations if, and only if, the optimizer has constrained=True.")
         if violations is not None:
-            rows = np.atleast_1d(np.asarray(violations, float))
+            rows = np.atleast_1d(np.asarray(unmasked(violations), float))
             violations = self._padded(
                 "violations", np.maximum(rows, 0).reshape(len(rows), -1).sum(axis=1)
             )
@@ -140,7 +140,7 @@ class Optimizer:
         check_selection(self._algorithm, self.run.result)
 
     def _padded(self, name: str, numbers: Any) -> np.ndarray:
-        count, numbers = int(self._count), np.atleast_1d(np.asarray(numbers, float))
+        count, numbers = int(self._count), np.atleast_1d(np.asarray(unmasked(numbers), float))
         if numbers.size != count or len(numbers) != count:
             raise UsageError(
                 f"tell needs {count} {name}, one for each point of ask, not shape {numbers.shape}."

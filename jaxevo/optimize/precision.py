@@ -10,7 +10,11 @@ from jax import numpy as jnp
 
 from jaxevo.engine.contracts import Problem
 from jaxevo.engine.rewriting import all_steps
+from jaxevo.engine.threads import interruptible
+from jaxevo.engine.threefry import seed_key
 from jaxevo.engine.tracing import NotTraceable, is_traced
+from jaxevo.optimize.objective import JaxObjective, Objective
+from jaxevo.sweeps.successes import may_be_rounded, misses
 
 # They run on threads of XLA's, which know only the precision of the whole process.
 _CALLBACKS = ("pure_callback", "io_callback")
@@ -42,6 +46,20 @@ def in_best_precision(
     if any(_needs_float32(step, is_noisy) for step in steps):
         return build(), False
     return problem, True
+
+
+def misses_in_float64(build: Callable[[], Problem], objective: Objective, target: float) -> bool:
+    """Whether it was only by rounding that `objective`, in float32, reached `target`."""
+    value = objective.sign * objective.best_loss
+    if not may_be_rounded(value, target).item():
+        return False
+    problem, x64 = in_best_precision(build, None, is_noisy=False)
+    if not x64:
+        return False
+    with jax.enable_x64(True):
+        precise = JaxObjective(problem, seed_key(0), budget=1, target=None)
+        losses, _ = interruptible(lambda: precise(objective.best_x[None]))
+    return bool(misses(objective.sign * losses[0], value, target, -objective.sign))
 
 
 def _asks_for_float32(x0: Any, is_x64_on: bool) -> bool:

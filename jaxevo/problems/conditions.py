@@ -10,7 +10,7 @@ from flax import struct
 from jax import Array
 from jax import numpy as jnp
 
-from jaxevo.checks import real_numbers
+from jaxevo.checks import real_numbers, unmasked
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.schedules import PROBE_EPOCHS
 from jaxevo.engine.space import Box, Space, static
@@ -117,7 +117,7 @@ def constraint_values(result: Any, x: Any) -> Any:
             )
         if not (jnp.issubdtype(dtype, jnp.floating) or jnp.issubdtype(dtype, jnp.integer)):
             raise UsageError(f"A constraint must return real numbers, not {result!r}.")
-    return numpy.asarray(result)
+    return numpy.asarray(unmasked(result))
 
 
 def _numpy_for(x: Any) -> Any:

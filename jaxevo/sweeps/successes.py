@@ -38,9 +38,7 @@ class TargetCheck:
             return rows
         columns = rows.columns
         values, targets = columns["best_value"], self._targets[columns["cell"]]
-        is_coarse = np.ascontiguousarray(values).view(np.uint32) & _LOW_BITS == 0
-        is_tie = values == targets.astype(np.float32)
-        is_doubtful = columns["success"] & ~np.isnan(targets) & (is_coarse | is_tie)
+        is_doubtful = columns["success"] & ~np.isnan(targets) & may_be_rounded(values, targets)
         is_false = np.zeros(len(values), bool)
         for number in np.unique(columns["cell"][is_doubtful]):
             places = np.flatnonzero(is_doubtful & (columns["cell"] == number))
@@ -48,9 +46,7 @@ class TargetCheck:
                 exact = _in_float64(
                     self._cells[number], columns["best_x"][places], columns["run"][places]
                 )
-            shortfall = self._signs[number] * (targets[places] - exact)
-            is_short = shortfall > _FLOAT64_ERROR * np.abs(targets[places])
-            is_false[places] = is_short & (exact != values[places])
+            is_false[places] = misses(exact, values[places], targets[places], self._signs[number])
         withdrawn = {
             name: np.where(is_false, driver.NEVER, columns[name])
             for name in ("success_epoch", "success_evaluations")
@@ -79,6 +75,18 @@ class TargetCheck:
         if rows.kind != RUNS or np.isnan(self._targets).all():
             return False
         return rows.columns["best_value"].dtype == np.float32
+
+
+def may_be_rounded(values: Any, targets: Any) -> np.ndarray:
+    """Which values of float32 equal their target, or lost nearly all digits to a subtraction."""
+    values = np.ascontiguousarray(values, np.float32)
+    return (values.view(np.uint32) & _LOW_BITS == 0) | (values == np.float32(targets))
+
+
+def misses(exact: Any, values: Any, targets: Any, direction: Any) -> Any:
+    """Whether `values`, which met `targets` in float32, fall short of them in float64."""
+    is_short = direction * (targets - exact) > _FLOAT64_ERROR * np.abs(targets)
+    return is_short & (exact != values)
 
 
 def _single_target(cell: Cell) -> float:
