@@ -18,6 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     text, names = page.read_text(), {"__name__": "example"}
     monkeypatch.chdir(tmp_path)

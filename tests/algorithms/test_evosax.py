@@ -38,6 +38,7 @@ def test_the_spread_follows_sigma(strategy):
         assert 0.2 < compiled(sigma) < 6
 
 
+@pytest.mark.slow
 def test_sigma_is_an_axis_and_the_trace_tells_the_step():
     results = je.sweep(
         "evosax",
@@ -53,6 +54,7 @@ def test_sigma_is_an_axis_and_the_trace_tells_the_step():
         np.testing.assert_allclose(results[name].mean(["run", "epoch"]), [0.01, 0.5], rtol=0.1)
 
 
+@pytest.mark.slow
 def test_a_schedule_and_a_step_for_each_coordinate():
     def deviations(sigma):
         settings = {"strategy": "Open_ES", "pop_size": 2000, "x0": [1.0, 1.0], "epochs": 3}

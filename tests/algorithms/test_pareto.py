@@ -57,6 +57,7 @@ def test_the_suites_agree_with_pymoo(name):
     np.testing.assert_allclose(jax.jit(problem.evaluate)(x, 0, None).values, expected, 1e-3, 1e-4)
 
 
+@pytest.mark.slow
 def test_nsga2_finds_the_front_in_a_sweep_that_is_stored_and_compared(tmp_path):
     results = je.sweep(
         "nsga2",
@@ -85,6 +86,7 @@ def two_wishes(x):
     return jnp.stack([x[0] ** 2 + x[1] ** 2, -((x[0] - 2) ** 2) - x[1] ** 2])
 
 
+@pytest.mark.slow
 def test_a_users_problem_with_mixed_directions_and_a_constraint():
     settings = {"bounds": (-4, 4), "dim": 2, "objectives": 2, "maximize": [False, True]}
     results = je.sweep(
@@ -103,6 +105,7 @@ def test_a_users_problem_with_mixed_directions_and_a_constraint():
         je.sweep("nsga2", two_wishes, bounds=(-4, 4), dim=2)
 
 
+@pytest.mark.slow
 def test_goals_lead_to_the_best_first_objective_that_meets_them():
     problem = from_function(two_wishes, bounds=(-4, 4), dim=2, objectives=2, maximize=[False, True])
     algorithm = je.algorithms.goal_ga(pop_size=30, goals=[2.25, -1], inserted=25)
@@ -124,6 +127,7 @@ def test_goals_rank_by_priority_then_by_the_summed_miss_then_by_accuracy():
     assert np.argsort(-fitness).tolist() == [1, 0, 2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_reservation_keeps_the_non_dominated_and_lets_objectives_take_turns():
     def survivors(parents, offspring, **settings):
         state, newborn = state_of(parents), state_of(offspring).population

@@ -83,6 +83,7 @@ def test_a_coordinate_a_million_times_smaller():
 
 # A GPU's tile has thousands of lanes, each of which would call back.
 @jax.default_device("cpu")
+@pytest.mark.slow
 def test_an_optimum_on_a_bound_and_no_point_outside():
     seen = []
 

@@ -5,6 +5,8 @@ import pytest
 
 import jaxevo as je
 
+pytestmark = pytest.mark.slow
+
 # Mean crossing time and its standard error, with a limit of 3000 epochs.
 SADDLE = [
     ({"mutation": "gaussian", "dim": 5, "sigma": 0.1}, 35.356, 0.135),

@@ -23,6 +23,7 @@ def sphere(x):
 @pytest.mark.parametrize(
     "settings", [{"algorithm": "esss-ls"}, {"algorithm": "cep"}, {"selection": "tournament"}]
 )
+@pytest.mark.slow
 def test_five_thousand_individuals_take_little_memory(settings):
     (cell,) = build_cells(Grid.of(settings | {"pop_size": 5000, "dim": 10, "epochs": 2}, None))
     program = (
@@ -38,6 +39,7 @@ def test_five_thousand_individuals_take_little_memory(settings):
     assert program(cell.task).best_value > 0.48
 
 
+@pytest.mark.slow
 def test_angles_help_in_a_slanted_valley_and_plus_never_loses_its_best():
     def valley(x):
         return 1e4 * (x[0] - x[1]) ** 2 + (x[0] + x[1]) ** 2
@@ -58,6 +60,7 @@ def test_angles_help_in_a_slanted_valley_and_plus_never_loses_its_best():
     assert np.all(results.trace_best.diff("epoch") <= 0)
 
 
+@pytest.mark.slow
 def test_elitism_keeps_the_best():
     results = je.sweep(
         problem=sphere,
@@ -74,6 +77,7 @@ def test_elitism_keeps_the_best():
     ]
 
 
+@pytest.mark.slow
 def test_bit_string_problems():
     results = je.sweep(
         ["sga", "gesa", "annealing"],
@@ -117,6 +121,7 @@ def test_salomons_search_on_the_sphere_in_30_dimensions():
     assert result.evaluations == 1 + 75 * 77
 
 
+@pytest.mark.slow
 def test_cma_es_learns_an_ill_conditioned_rotated_bowl_in_float32():
     turn = stats.ortho_group.rvs(10, random_state=0) * np.geomspace(1, 1e3, 10)[:, None]
     results = je.sweep(
@@ -133,6 +138,7 @@ def test_cma_es_learns_an_ill_conditioned_rotated_bowl_in_float32():
     assert 3500 < results.evaluations.median() < 5500
 
 
+@pytest.mark.slow
 def test_restarts_with_larger_populations_solve_rastrigin():
     results = je.sweep(
         "cma-es",
@@ -146,12 +152,14 @@ def test_restarts_with_larger_populations_solve_rastrigin():
     assert results.restarts_made.sel(case=0).max() == 0 < results.restarts_made.sel(case=1).median()
 
 
+@pytest.mark.slow
 def test_population_size_varies_within_its_limits():
     sizes = je.sweep("esss-vps", runs=5, epochs=100, early_stop=False, trace="size").trace_size
     assert np.all(sizes.sel(epoch=0) == 20)
     assert 20 < sizes.sel(epoch=slice(1, None)).min() < sizes.max() <= 80
 
 
+@pytest.mark.slow
 def test_erosion_equals_its_formula_and_reports_dropped_peaks():
     algorithm, problem = (
         algorithms.esss_dof(sigma=0.01, max_peaks=3, trap_window=2, trap_factor=1e6),
@@ -185,6 +193,7 @@ def test_erosion_equals_its_formula_and_reports_dropped_peaks():
     assert run.result.reported == {"erosions": 5, "peaks_dropped": 2}
 
 
+@pytest.mark.slow
 def test_erosion_leaves_a_local_minimum_of_a_negative_objective():
     def wells(x):
         return -jnp.exp(-5 * sphere(x)) - 0.5 * jnp.exp(-5 * sphere(x - jnp.array([1, 0]))) - 7
@@ -195,6 +204,7 @@ def test_erosion_leaves_a_local_minimum_of_a_negative_objective():
     assert results.success.mean("run").values.tolist() == pytest.approx([0, 1], abs=0.25)
 
 
+@pytest.mark.slow
 def test_all_mechanisms_combine():
     algorithm = algorithms.esss_fv(mutation="cauchy-spherical", sigma=0.02)
     for variant in (
@@ -210,6 +220,7 @@ def test_all_mechanisms_combine():
     assert results.erosions.max() > 0
 
 
+@pytest.mark.slow
 def test_any_rate_may_follow_a_schedule():
     steps = {
         "linear": (je.schedules.Linear(0.1, 0.02, 4), [0.1, 0.08, 0.06, 0.04, 0.02, 0.02]),
@@ -233,6 +244,7 @@ def test_any_rate_may_follow_a_schedule():
     np.testing.assert_allclose(results.trace_sigma[0], expected, 1e-5)
 
 
+@pytest.mark.slow
 def test_evosax_strategies_of_both_kinds():
     results = je.sweep(
         "evosax", sphere, strategy=["SNES", "PSO"], dim=3, bounds=(-5, 5), runs=5, epochs=200

@@ -121,6 +121,7 @@ def test_convergence_keeps_finished_runs_in_the_band():
     assert line.get_ydata()[-1] == pytest.approx(float(results.best_value.median()))
 
 
+@pytest.mark.slow
 def test_a_path_over_a_moving_landscape_and_its_animation(tmp_path):
     run = je.replay(
         je.sweep(problem="circling-peak", sigma=0.2, breadth=0.5, runs=3, epochs=90), run=2
@@ -137,6 +138,7 @@ def test_a_path_over_a_moving_landscape_and_its_animation(tmp_path):
         assert image.n_frames == 3
 
 
+@pytest.mark.slow
 def test_a_report_on_cases_beside_an_axis(tmp_path):
     results = je.sweep(cases=[{"sigma": 0.05}, {"sigma": 0.1, "dim": 5}], epochs=[50, 90], runs=10)
     assert je.compare(results, "case").index.tolist() == [50, 90]

@@ -30,6 +30,7 @@ def results(folder):
     return je.load(folder)
 
 
+@pytest.mark.slow
 def test_the_heat_map_shows_the_failing_cells_as_the_slowest(results, folder):
     assert results.success.mean(["run", "target"]).values.tolist() == [1, 0]
     spent = results.evaluations.mean("run").sortby("target").transpose("pop_size", "target")
@@ -73,6 +74,7 @@ def test_a_budget_may_be_an_axis_or_belong_to_a_case():
         assert summary.mean_evaluations.tolist() == [100, 200]
 
 
+@pytest.mark.slow
 def test_a_growing_population_needs_its_trace_of_evaluations():
     traces = ["best_so_far", "evaluations"]
     run = je.sweep("cma-es", **SETTINGS | {"runs": 1}, doublings=2, budget=3000, trace=traces)

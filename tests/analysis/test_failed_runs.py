@@ -61,6 +61,7 @@ def test_a_case_wins_by_its_values_but_not_by_a_longer_limit():
     assert (je.compare(results, "case").effect == 0.5).tolist() == [False, True, True]
 
 
+@pytest.mark.slow
 def test_several_objectives_are_ranked_by_hypervolume():
     results = je.sweep(
         "nsga2",

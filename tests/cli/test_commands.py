@@ -65,6 +65,7 @@ def test_a_mistake_gets_a_message(jaxevo, command, message):
     assert message in text
 
 
+@pytest.mark.slow
 def test_a_study_file_and_its_report(jaxevo):
     Path("studies").mkdir()
     Path("studies/my_bowl.py").write_text(

@@ -20,6 +20,7 @@ def test_an_arctangent_is_right(arctangent, x64):
     np.testing.assert_allclose(compiled()(lambda x: arctangent(x))(x), np.arctan(x), 1e-6)
 
 
+@pytest.mark.slow
 def test_a_run_of_differential_evolution_does_not_depend_on_its_neighbours():
     results = je.sweep("de", "ackley", dim=3, epochs=20, runs=4)
     assert je.replay(results, 2, trace=None).best_value == results.best_value[2]

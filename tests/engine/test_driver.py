@@ -100,6 +100,7 @@ def test_bit_strings_with_two_objectives():
     assert np.all(run.state.population.traits["age"] == 301)
 
 
+@pytest.mark.slow
 def test_bit_strings_with_two_objectives_in_a_sweep():
     results = je.sweep(
         ON_BITS, BITS, rate=[0.0, 0.03], runs=5, epochs=300, trace=["best", "spread"], stride=100

@@ -20,10 +20,12 @@ def machine_with_a_gpu(monkeypatch):
 
 
 @pytest.mark.parametrize(("method", "backend"), [("edbp", "gpu"), ("levenberg-marquardt", "cpu")])
+@pytest.mark.slow
 def test_training(method, backend):
     training = models.train(NETWORK, LOG.u, LOG.y, method=method, starts=1, epochs=1)
     assert training.model.produced_by["backend"] == backend
 
 
+@pytest.mark.slow
 def test_identification_stays_on_the_cpu():
     assert models.identify(LOG.u, LOG.y, family="linear").produced_by["backend"] == "cpu"

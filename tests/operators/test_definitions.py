@@ -179,6 +179,7 @@ def test_encoding_and_decoding_agree(gray):
     assert changes.tolist() == ([1] * 7 if gray else [1, 2, 1, 3, 1, 2, 1])
 
 
+@pytest.mark.slow
 def test_algorithm_c_samples_the_ball_uniformly():
     state = state_of(np.ones((20_000, 3)), sigma=2.0)
     radii = np.linalg.norm(InBall()(KEY, state.population, state).x - 1, axis=1) / 2

@@ -16,11 +16,13 @@ def hill(x, top=-1.0):
     return top - jnp.sum(x**2)
 
 
+@pytest.mark.slow
 def test_a_sweep_counts_just_the_runs_concerned():
     with pytest.warns(UserWarning, match=CAUSE.format("4 runs")):
         je.sweep("esss", hill, top=[-1.0, 9.0], fitness=["raw", "rank"], runs=4, **SETTINGS)
 
 
+@pytest.mark.slow
 def test_raw_fitness_is_found_in_a_chain_and_on_an_island():
     ring = je.algorithms.islands([je.algorithms.esss_ip(fitness="raw")] * 2)
     with pytest.warns(UserWarning, match=CAUSE.format("2 runs")):

@@ -29,6 +29,7 @@ def recorded(function, seen, jit):
     ("budget", "algorithm"),
     [(1, None), (7, None), (1234, None), (7, "de"), (123, "de"), (50, "salomon")],
 )
+@pytest.mark.slow
 def test_the_budget_is_exact_and_the_bounds_hold(budget, algorithm, jit):
     seen = []
     result = je.minimize(
@@ -86,6 +87,7 @@ def test_an_optimum_on_a_bound_one_dimension_and_maximising():
     assert je.minimize(rastrigin, 4.0, dim=1, bounds=(-5, 5), jit=False).fun < 1e-12
 
 
+@pytest.mark.slow
 def test_bad_values():
     with np.errstate(invalid="ignore"):
         half = je.minimize(
@@ -99,6 +101,7 @@ def test_bad_values():
 
 
 @pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.slow
 def test_constraints_in_each_form(jit):
     constraints = [
         NonlinearConstraint(lambda x: x @ x, -np.inf, 1),
@@ -113,6 +116,7 @@ def test_constraints_in_each_form(jit):
     np.testing.assert_allclose(result.x, [-0.6, -0.8], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_no_feasible_point_and_targets():
     impossible = je.minimize(rosen, [1, 2], constraints=lambda x: 1 + x @ x, budget=1000, jit=False)
     assert not impossible.success
@@ -124,6 +128,7 @@ def test_no_feasible_point_and_targets():
     assert reached.nfev < 500
 
 
+@pytest.mark.slow
 def test_a_flax_model_is_a_solution():
     model, inputs = linen.Dense(1), np.random.default_rng(0).normal(size=(20, 2))
     parameters = model.init(jax.random.key(0), inputs)
@@ -137,6 +142,7 @@ def test_a_flax_model_is_a_solution():
     assert loss(je.problems.flattened(parameters)[1](results.best_x.values[1])) < 1e-6
 
 
+@pytest.mark.slow
 def test_many_coordinates_use_gradients():
     weights = np.geomspace(1, 100, 3000)
     result = je.minimize(lambda x: jnp.sum(weights * (x - 1) ** 2), np.zeros(3000), budget=600)

@@ -16,6 +16,7 @@ def sphere(x):
     return jnp.sum(x**2)
 
 
+@pytest.mark.slow
 def test_constraints_rank_by_feasibility_whatever_their_scale():
     constraints = [lambda x: 1e-15 * (1 - x[0]), lambda x: jnp.array([x[1] + 2, x[1] - 9])]
     results = je.sweep(
@@ -47,6 +48,7 @@ def test_an_infeasible_point_is_no_success():
     assert je.summarize(results).infeasible.tolist() == [3]
 
 
+@pytest.mark.slow
 def test_arguments_are_axes_and_numbers_share_a_program(compilations):
     def bowl(x, centre, lift=0.0):
         return sphere(x - centre) + lift
@@ -72,6 +74,7 @@ def test_an_argument_may_not_shadow_a_result():
         je.sweep(problem=lambda x, success: sphere(x) * success, x0=[1], success=[1.0, 2.0])
 
 
+@pytest.mark.slow
 def test_instances_differ_by_run_and_are_the_same_for_all_algorithms():
     results = je.sweep(
         ["de", "cma-es"],
@@ -100,6 +103,7 @@ def test_noise_is_drawn_anew_for_each_evaluation():
     assert float(results.trace_mean.var()) == pytest.approx(1 / 20, rel=0.15)
 
 
+@pytest.mark.slow
 def test_changing_bounds_and_constraints_are_followed():
     results = je.sweep(
         "de",
@@ -117,6 +121,7 @@ def test_changing_bounds_and_constraints_are_followed():
     assert np.all(results.evaluations == 50 + 100 * 100)
 
 
+@pytest.mark.slow
 def test_measures_equal_their_formulas_on_the_whole_populations():
     def hill(x, t):
         return (2 + t // 10) * jnp.exp(-sphere(x - 0.1 * (t // 10)))
@@ -184,6 +189,7 @@ def test_the_optimum_of_the_alternating_peaks(epoch):
     )
 
 
+@pytest.mark.slow
 def test_moving_peaks_jump_once_a_period():
     assert [je.severity("moving-peaks", t, dim=2, period=5) > 0 for t in (4, 5, 6, 10)] == [
         False,

@@ -107,6 +107,7 @@ def test_raw_fitness_selects_where_the_values_underflow():
     assert results.success.all()
 
 
+@pytest.mark.slow
 def test_noise_is_selected_on_but_not_reported():
     results = je.sweep(problem="quartic", runs=20, epochs=20, early_stop=False)
     exact = [REFERENCES["quartic"](x) for x in results.best_x.values]

@@ -26,6 +26,7 @@ def test_a_function_with_settings_for_both_sides():
     np.testing.assert_allclose(ended.result.best_x, [1.5, 1.5], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_names_work_under_jit_and_vmap():
     def best(key):
         return je.run("esss", "saddle", key, dim=3, sigma=0.1, epochs=5).result.best_value

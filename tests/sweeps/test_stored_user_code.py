@@ -52,6 +52,7 @@ def with_this_pythons_byte_code(manifest):
     manifest.cells[0]["description"]["algorithm"]["mutation"][0]["code"] = described[0]["code"]
 
 
+@pytest.mark.slow
 def test_a_sweep_of_the_first_release_refuses_data_that_its_probes_miss(first_release, monkeypatch):
     folder = first_release / "well"
     rewrite_manifest(folder, lambda manifest: manifest.produced_by.update(jax=jax.__version__))
@@ -131,6 +132,7 @@ def test_an_edit_that_no_probe_shows_is_refused(edit, tmp_path, monkeypatch):
         je.sweep(**settings, runs=4)
 
 
+@pytest.mark.slow
 def test_a_log_that_the_objective_writes_to_is_no_edit(tmp_path):
     log = []
 
@@ -139,11 +141,12 @@ def test_a_log_that_the_objective_writes_to_is_no_edit(tmp_path):
         return x @ x
 
     for runs in (1, 2):
-        results = je.sweep(problem=logged, x0=[1, 1], runs=runs, epochs=0, out=tmp_path)
+        results = je.sweep(problem=logged, x0=[1, 1], pop_size=2, runs=runs, epochs=0, out=tmp_path)
     assert log
-    assert (results.evaluations == 20).all()
+    assert (results.evaluations == 2).all()
 
 
+@pytest.mark.slow
 def test_under_another_jax_the_stored_runs_decide(tmp_path, monkeypatch):
     def traced_otherwise(manifest):
         manifest.cells[0]["description"]["computation"] = {"digest": "", "versions": ["0.1"]}

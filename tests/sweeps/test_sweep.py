@@ -147,6 +147,7 @@ def test_the_run_index_decides_the_program(platform, first):
 
 
 @pytest.mark.parametrize("algorithm", ["esss-sva", "esss-fdm"])
+@pytest.mark.slow
 def test_padded_coordinates_change_nothing(algorithm, monkeypatch):
     monkeypatch.setitem(tiers.FIRST_RUNS, jax.default_backend(), 1500)
     results = je.sweep(algorithm, dim=3, mutation="gaussian-normalized", sigma=0.1, runs=3000)

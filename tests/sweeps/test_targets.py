@@ -56,6 +56,7 @@ def test_a_value_that_cancels_to_zero_is_no_success(settings):
     assert not (results.success & ((offsets**2).sum("coordinate") > 1e-12)).any()
 
 
+@pytest.mark.slow
 def test_float64_tells_the_same_target():
     with jax.enable_x64(True):
         results = je.sweep(problem=raised, offset=1000.0, sign=1, target=1000 + 1e-8, **SEARCH)

@@ -59,6 +59,7 @@ def float64():
         yield
 
 
+@pytest.mark.slow
 def test_the_books_tree_keeps_four_gains(float64):
     """Obuchowicz (2003), eq. 6.4 and 6.5."""
     grammar = trees.Grammar.of(2, nodes=15)
@@ -99,6 +100,7 @@ def test_every_way_to_evaluate_agrees_with_recursion(float64):
             )
 
 
+@pytest.mark.slow
 def test_the_bushiest_tree_finds_enough_registers(float64):
     for depth in range(1, 6):
         grammar, leaves = (
@@ -117,6 +119,7 @@ def test_the_bushiest_tree_finds_enough_registers(float64):
         )
 
 
+@pytest.mark.slow
 def test_slopes_agree_with_differences(float64):
     grammar = trees.Grammar.of(3, "+ - * / tanh sin exp square", trees=2, nodes=15)
     variables = np.random.default_rng(1).uniform(0.5, 1.5, (3, 4))
@@ -157,6 +160,7 @@ def varied(grammar, mutation, key):
     st.integers(3, 21),
     st.sets(st.sampled_from(["+", "*", "/", "tanh", "min"]), min_size=1),
 )
+@pytest.mark.slow
 def test_every_operator_gives_valid_trees_within_the_limits(seed, kind, most_nodes, allowed):
     grammar = trees.Grammar.of(3, "+ * / tanh min", trees=2, nodes=21, parameters=9, extras=1)
     grammar = grammar.allowing(allowed).replace(most_nodes=most_nodes)
@@ -184,6 +188,7 @@ def table():
     return rows, 3 * rows[:, 0] * rows[:, 1] - 0.5 * rows[:, 1]
 
 
+@pytest.mark.slow
 def test_whole_runs_are_swept_stored_and_compiled_once(table, tmp_path, compilations):
     search = je.models.EquationSearch(*table, "static", "+ *", nodes=15, parameters=6)
     settings = {"pop_size": 32, "epochs": 12, "runs": 3}

@@ -62,6 +62,7 @@ def population(grammar, count):
     return np.asarray(jax.jit(lambda key: space.scatter(key, count, 1.0))(jax.random.key(0)))
 
 
+@pytest.mark.slow
 def test_trees_on_a_table(compare):
     with jax.enable_x64(True):
         grammar = trees.Grammar.of(2, "+ - * / sin max", trees=2, nodes=15)
@@ -104,6 +105,7 @@ def test_a_users_system_follows_its_data(compare):
     compare(estimates, 1e-8)
 
 
+@pytest.mark.slow
 def test_evolved_observers_in_a_design_and_alone(compare):
     with jax.enable_x64(True):
         system, runs = trials(Bioreactor(), np.array([0.21, 0.37]), 3)

@@ -43,6 +43,7 @@ def test_a_threshold_from_few_dependent_scores_keeps_its_rate(rate):
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1])
+@pytest.mark.slow
 def test_false_alarms_under_autocorrelation_and_drift(rate):
     logs = [process(2000, seed) for seed in range(6)]
     shares = [
@@ -120,6 +121,7 @@ def test_columns_that_are_no_signals_are_reported_and_bad_logs_refused(detector)
             action()
 
 
+@pytest.mark.slow
 def test_an_evolved_formula_finds_what_straight_lines_miss(tmp_path):
     def log(seed):
         a, b, noise = np.random.default_rng(seed).uniform(-1, 1, (3, 600))
@@ -133,6 +135,7 @@ def test_an_evolved_formula_finds_what_straight_lines_miss(tmp_path):
     assert evolved.run(new).alarm[310:].mean() > 0.95 > 0.1 > linear.run(new).alarm[310:].mean()
 
 
+@pytest.mark.slow
 def test_faults_of_the_rig_are_found_named_and_grouped(tmp_path):
     rig = ControlledThreeTank()
     faults = {

@@ -158,6 +158,7 @@ def test_faults_act_where_and_when_they_say():
     np.testing.assert_allclose(under("q2", -0.2, 20, 10, "gain"), weaker)
 
 
+@pytest.mark.slow
 def test_an_evolved_gain_beats_the_tuned_ekf_on_new_starts():
     plant = Bioreactor()
     runs, new = (
@@ -190,6 +191,7 @@ def test_an_evolved_gain_beats_the_tuned_ekf_on_new_starts():
 
 
 @pytest.mark.parametrize("criterion", ["log", "residual"])
+@pytest.mark.slow
 def test_evolved_covariances_improve_their_criterion(criterion):
     plant = Bioreactor()
     runs, first = (
@@ -205,6 +207,7 @@ def test_evolved_covariances_improve_their_criterion(criterion):
     assert value(fdi.design_covariances(first, runs, criterion, generations=4)) < value(first) - 0.2
 
 
+@pytest.mark.slow
 def test_a_designed_residual_has_the_gains_of_its_front():
     found = fdi.design_residual(
         A,

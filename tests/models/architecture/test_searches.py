@@ -68,6 +68,7 @@ def test_a_child_starts_where_its_parent_ended():
         assert change.std() < 0.2 * expected.std()
 
 
+@pytest.mark.slow
 def test_search_recovers_a_small_network_with_few_programs_and_resumes(tmp_path, compilations):
     settings = {"layers": 1, "units": 4, "out": tmp_path / "scores"}
     models.search_dmlp(U, Y, budget=10, **settings)
@@ -85,6 +86,7 @@ def test_search_recovers_a_small_network_with_few_programs_and_resumes(tmp_path,
         assert len(found.tested) < 30
 
 
+@pytest.mark.slow
 def test_the_logic_gates_need_nine_connections():
     network = MLP(inputs=2, hidden=(2,), outputs=3, output="tanh")
     found = models.select_connections(network, BITS, GATES, GATE_TOLERANCE)
@@ -102,6 +104,7 @@ def test_surgery_on_a_linear_model_equals_refitting_without_the_cheapest_weight(
 
 
 @pytest.mark.parametrize("reducer", ["surgeon", "annealing"])
+@pytest.mark.slow
 def test_reduction_shrinks_a_network_and_keeps_its_accuracy(reducer):
     whole = models.train(DMLP(hidden=(3,)), U, Y, "levenberg-marquardt", starts=2).model
     stages = models.reduce_network(whole, U, Y, reducer)
@@ -112,6 +115,7 @@ def test_reduction_shrinks_a_network_and_keeps_its_accuracy(reducer):
     assert np.std(stages[-1].simulate(U) - CLEAN) < 0.004
 
 
+@pytest.mark.slow
 def test_a_cascade_freezes_its_neurons_and_gains_from_them():
     stages = models.grow_cascade(U, Y, 2, starts=2)
     errors = [np.std(stage.simulate(U) - CLEAN) for stage in stages]
@@ -165,6 +169,7 @@ def test_the_objectives_of_the_papers_figure_4():
 
 
 @pytest.mark.parametrize("local_search", ["salomon", "genetic"])
+@pytest.mark.slow
 def test_the_design_returns_a_front_whose_errors_are_its_models(local_search, tmp_path):
     u, y = U[:80], Y[:80]
     settings = {"neurons": 2, "pop_size": 16, "generations": 25, "candidates": 16, "interval": 5}

@@ -170,6 +170,7 @@ def test_state_space_models_stay_bounded(seed):
     assert np.all(np.abs(states[:, :2]) <= np.abs(drives).max(axis=1) / 0.001 * (1 + 1e-9))
 
 
+@pytest.mark.slow
 def test_the_books_plant_is_recovered_in_its_units(jaxevo):
     log = Cubic().log(500).rename(columns={"u": "valve", "y": "level"})
     log.assign(level=1000 * log.level).to_csv("log.csv", index=False)
@@ -206,6 +207,7 @@ def test_a_long_dead_time_does_not_hide_the_equation():
 
 
 @pytest.mark.parametrize("family", ["narx", "state-space"])
+@pytest.mark.slow
 def test_noisy_coupled_outputs_beat_the_linear_model(family):
     def plant(seed):
         u = np.stack([models.plants.signals.steps(500, seed + i, 8) for i in (0, 9)], axis=1)
@@ -222,6 +224,7 @@ def test_noisy_coupled_outputs_beat_the_linear_model(family):
     assert np.all(scores.rmse < scores.linear_rmse / 5)
 
 
+@pytest.mark.slow
 def test_the_regressor_finds_a_law_among_idle_columns():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.uniform(1, 3, (300, 3)), columns=["mass", "idle", "r"]).assign(

@@ -135,6 +135,7 @@ def test_an_exact_linear_plant_gets_a_linear_model_and_a_seed_repeats():
     np.testing.assert_array_equal(first.weights, second.weights)
 
 
+@pytest.mark.slow
 def test_missing_outputs_and_a_constant_input():
     u, y = np.stack([U, np.full(N, 3.0)], axis=1), np.where(np.arange(N) % 9 == 4, np.nan, Y)
     with pytest.warns(models.DataWarning, match="missing|constant"):
@@ -143,6 +144,7 @@ def test_missing_outputs_and_a_constant_input():
     assert rmse(model.simulate(new)[30:], NEW_Y[30:]) < 0.02
 
 
+@pytest.mark.slow
 def test_separate_records_of_a_plant_with_four_inputs_and_coupled_outputs():
     random = np.random.default_rng(0)
     system = (
@@ -159,6 +161,7 @@ def test_separate_records_of_a_plant_with_four_inputs_and_coupled_outputs():
     assert rmse(model.simulate(all_u[5], all_y[5][:10]), all_y[5]) < 1e-3
 
 
+@pytest.mark.slow
 def test_an_integrating_plant_gets_an_integrator():
     def level(u):
         return np.cumsum(lfilter([0, 0.2], [1, -0.8], u))
@@ -179,6 +182,7 @@ def test_a_decimated_model_answers_at_the_logs_own_rate():
 
 
 @pytest.mark.parametrize("family", ["auto", "cascade", "dgnn"])
+@pytest.mark.slow
 def test_a_nonlinear_plant_gets_a_far_better_model_than_the_linear_one(family, tmp_path):
     train, test = (plants.Cubic().log(N, noise=0.02, seed=seed) for seed in (0, 1))
     model = models.identify(train.u, train.y, family, "quick")
@@ -202,6 +206,7 @@ def test_a_nonlinear_plant_gets_a_far_better_model_than_the_linear_one(family, t
 
 
 @pytest.mark.parametrize("family", ["linear", "recurrent"])
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_best_model_so_far(family, monkeypatch):
     see, calls = api.Leader.see, []
 

@@ -98,6 +98,7 @@ def test_a_population_equals_its_members_and_flaxs_apply(network):
     np.testing.assert_allclose(applied, outputs[0], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_flax_initialises_a_network_with_zeros_where_an_order_ends():
     network = DMLP(hidden=(2,), order=((2, 0), (1,)))
     params = network.init(jax.random.key(0), U[:, :1])["params"]
@@ -105,6 +106,7 @@ def test_flax_initialises_a_network_with_zeros_where_an_order_ends():
 
 
 @each_network
+@pytest.mark.slow
 def test_derivatives_agree_with_finite_differences(network):
     weights, step = network.random_weights(1, 2)[0], 1e-6
     moves = step * np.eye(network.size)
@@ -125,6 +127,7 @@ def test_derivatives_agree_with_finite_differences(network):
     np.testing.assert_allclose(backward, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_networks_agree_with_plain_implementations():
     layered, general = DMLP(inputs=2, hidden=(3, 2), outputs=2), DGNN(inputs=2, outputs=2)
     for network, plain in (

@@ -30,6 +30,7 @@ NETWORK = DMLP(hidden=(1,), order=1)
         ("stochastic-a", {"epochs": 3000}, 0.05),
     ],
 )
+@pytest.mark.slow
 def test_every_method_learns_a_network_that_fits(method, settings, share):
     trained = models.train(NETWORK, U, Y, method, starts=4, **settings)
     error = np.mean((trained.model.simulate(U) - Y) ** 2)
@@ -69,6 +70,7 @@ def test_series_parallel_training_predicts_from_measured_outputs():
     assert model.step(state, U[1])[1] == pytest.approx(one[1])
 
 
+@pytest.mark.slow
 def test_weights_can_be_swept_like_any_problem():
     problem = models.weight_problem(NETWORK, U, Y)
     results = je.sweep("esss", problem, selection="tournament", runs=3, epochs=300)
