@@ -30,7 +30,7 @@ _NAMES = """
 _REDUCTIONS = {"reduce", *(f"reduce_{kind}" for kind in ("sum", "prod", "max", "min", "and", "or"))}
 _SAFE = ELEMENTWISE | _REDUCTIONS | set(_NAMES.split())
 _SCATTERS = {"scatter", "scatter-add", "scatter-sub", "scatter-mul"}
-# Without the engine's options, XLA hands a reduction of so many numbers to a library.
+# Without the engine's options, XLA hands a reduction of so many floats to a library.
 _LIBRARY_REDUCTION = 4096
 
 _KERNEL = {"xla_cpu_small_call": "true", "inlineable": "false"}
@@ -54,7 +54,10 @@ def _may_call_library(step: Any) -> bool:
     """Whether XLA may hand `step` to a library, unless the engine's options forbid that."""
     if step.primitive.name == "dot_general":
         return min(var.aval.ndim for var in step.invars) > 1
-    return step.primitive.name in _REDUCTIONS and step.invars[0].aval.size >= _LIBRARY_REDUCTION
+    if step.primitive.name not in _REDUCTIONS:
+        return False
+    operand = step.invars[0].aval
+    return operand.size >= _LIBRARY_REDUCTION and operand.dtype not in (np.int32, np.bool_)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -32,7 +32,7 @@ class DaemonPool(futures.Executor):
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._threads = 0
+        self._threads: list[threading.Thread] = []
         self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._futures: list[futures.Future[Any]] = []
         self._endings = (*_endings.get(), threading.Event())
@@ -46,15 +46,16 @@ class DaemonPool(futures.Executor):
         self._futures.append(future)
         future.add_done_callback(self._futures.remove)
         self._jobs.put((future, functools.partial(function, *arguments, **keywords)))
-        if self._threads < self._size:
-            self._threads += 1
-            threading.Thread(target=self._work, name="jaxevo", daemon=True).start()
+        if len(self._threads) < self._size:
+            thread = threading.Thread(target=self._work, name="jaxevo", daemon=True)
+            thread.start()
+            self._threads.append(thread)
         return future
 
     def __exit__(self, *_: object) -> None:
         self._endings[-1].set()
         under_way = [future for future in list(self._futures) if not future.cancel()]
-        for _thread in range(self._threads):
+        for _thread in self._threads:
             self._jobs.put(None)
         if futures.wait(under_way, GRACE_SECONDS).not_done:
             warnings.warn(
@@ -63,6 +64,10 @@ class DaemonPool(futures.Executor):
                 "exits. Does one of your functions have a loop without an end?",
                 stacklevel=2,
             )
+            return
+        # A thread that still frees JAX's objects while Python exits would abort the process.
+        for thread in self._threads:
+            thread.join()
 
     def _work(self) -> None:
         _endings.set(self._endings)
