@@ -23,3 +23,4 @@ nav:
   - Diagnosis: [diagnosis.md, observers.md]
   - Reference: [api.md, commands.md, formats.md, sources.md, architecture.md]
   - Measurements: [speed.md, accuracy.md, book.md]
+extra_css: [tables.css]
