@@ -23,8 +23,8 @@ from jaxevo.engine.rewriting import all_steps
 _NAMES = """
     add_any argmax argmin bitcast_convert_type broadcast_in_dim clz concatenate copy cummax cummin
     cumprod cumsum digamma dot_general dynamic_slice dynamic_update_slice gather iota lgamma
-    nextafter pad population_count reshape rev slice split squeeze stack stop_gradient tile
-    transpose unstack
+    nextafter one_minus_square pad population_count reshape rev slice split squeeze stack
+    stop_gradient tile transpose unstack
     closed_call cond custom_jvp_call custom_vjp_call custom_vmap_call jit scan while
 """
 _REDUCTIONS = {"reduce", *(f"reduce_{kind}" for kind in ("sum", "prod", "max", "min", "and", "or"))}

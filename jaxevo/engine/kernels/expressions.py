@@ -49,6 +49,7 @@ _OF_FLOATS = {
     **{name: f"{{0}} {sign} {{1}}" for name, sign in (_ARITHMETIC | {"div": "/"}).items()},
     "neg": "-{0}",
     "square": "{0} * {0}",
+    "one_minus_square": "(1 + {0}) * (1 - {0})",
     "rsqrt": "1 / sqrt{f}({0})",
     "logistic": "1 / (1 + exp{f}(-{0}))",
 }
