@@ -30,6 +30,6 @@ def test_the_default_search_on_a_noisy_nonlinear_plant(tmp_path):
 
     model = models.identify(u, y)
     assert error(model) < 1.5 * NOISE
-    assert error(model) < error(models.identify(u, y, "linear")) / 2
+    assert error(model) < error(models.identify(u, y, "linear")) / 3
     model.save(tmp_path / "model")
     assert error(models.load(tmp_path / "model")) == error(model)
