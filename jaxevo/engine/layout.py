@@ -12,8 +12,8 @@ from typing import Any
 import jax
 import numpy as np
 from jax import numpy as jnp
-from jax.extend import core
 
+from jaxevo.engine.jaxprs import JAXPRS
 from jaxevo.engine.lanes import ELEMENTWISE, map_last
 
 # Sizes count the numbers in the largest array of an epoch.
@@ -26,7 +26,6 @@ _GPU_WIDEST = 2**18
 _GPU_STATE = 2**29
 _NARROWING = 8
 
-_JAXPRS = (core.ClosedJaxpr, core.Jaxpr)
 # LAPACK takes the runs one by one, so its matrices belong with the runs first.
 _WEIGHTS = {"cholesky": 4}
 _FUSED = ELEMENTWISE | {"broadcast_in_dim", "jit"}
@@ -85,7 +84,7 @@ def largest_array(jaxpr: Any, ignored: set[tuple[int, ...]]) -> int:
     """The size of the largest array of floats that a computation makes, `ignored` shapes apart."""
     sizes = [1]
     for step in jaxpr.eqns:
-        inner = [p for p in jax.tree.leaves(list(step.params.values())) if isinstance(p, _JAXPRS)]
+        inner = [p for p in jax.tree.leaves(list(step.params.values())) if isinstance(p, JAXPRS)]
         sizes += [largest_array(part, ignored) for part in inner]
         # These mostly fuse into a reduction, and are then work without being memory.
         weight = 1 / 16 if step.primitive.name in _FUSED else _WEIGHTS.get(step.primitive.name, 1)

@@ -20,7 +20,7 @@ from jaxevo.engine.space import Space, static
 from jaxevo.engine.threads import interruptible
 from jaxevo.engine.threefry import seed_key
 from jaxevo.errors import UsageError
-from jaxevo.operators.shaping import check_selection
+from jaxevo.operators.shaping import check_selection, uses_raw_fitness
 from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.spaces import user_space
 from jaxevo.sweeps.builders import make_algorithm
@@ -94,6 +94,7 @@ class Optimizer:
         self, algorithm: Algorithm, space: Space, constrained: bool, key: np.ndarray
     ) -> None:
         self._algorithm, self._space, self._constrained = algorithm, space, constrained
+        self._uses_raw_fitness = uses_raw_fitness(algorithm)
         self._task = self._new_task()
         self._advance(_first, key)
 
@@ -137,7 +138,8 @@ class Optimizer:
             )
         evaluation = Evaluation(self._padded("values", values), violation=violations)
         self._advance(_next, self.run, evaluation)
-        check_selection(self._algorithm, self.run.result)
+        if self._uses_raw_fitness:
+            check_selection(self._algorithm, self.run.result)
 
     def _padded(self, name: str, numbers: Any) -> np.ndarray:
         count, numbers = int(self._count), np.atleast_1d(np.asarray(unmasked(numbers), float))
