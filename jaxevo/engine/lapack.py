@@ -1,6 +1,6 @@
 """Batches of LAPACK calls that cannot deadlock.
 
-Up to version 0.11, jaxlib hands a large batch to XLA's thread pool and waits for it, on a thread
+Before version 0.11.2, jaxlib hands a large batch to XLA's thread pool and waits for it, on a thread
 of that same pool. With as many such calls at once as there are cores, no thread is left to do the
 work. A batch that is one matrix, or cheap, is computed on the spot.
 """
@@ -15,15 +15,16 @@ from jax import Array, lax
 from jax import numpy as jnp
 from jax.extend import core
 
-_CAN_DEADLOCK = jax.__version_info__ < (0, 12)
+_CAN_DEADLOCK = jax.__version_info__ < (0, 11, 2)
 # jaxlib computes fewer operations than this on the spot.
 _CHEAP = 200_000
 _COSTLY = """
     eig eigh geqp3 geqrf hessenberg householder_product ormqr qr schur svd tridiagonal
     tridiagonal_solve
 """
-# At least what it estimates for a complex matrix of order n, in units of n cubed.
-_COSTS = {"cholesky": 3, "lu": 3, "triangular_solve": 3} | dict.fromkeys(_COSTLY.split(), 100)
+# At least what it estimates for a real matrix of order n, in units of n cubed.
+_COSTS = {"cholesky": 1 / 3, "lu": 1, "triangular_solve": 1} | dict.fromkeys(_COSTLY.split(), 100)
+_COMPLEX_FACTOR = 3
 
 
 def in_cheap_batches(step: core.JaxprEqn) -> Callable[..., Any] | None:
@@ -34,13 +35,14 @@ def in_cheap_batches(step: core.JaxprEqn) -> Callable[..., Any] | None:
     return None
 
 
-def _looped(routine: Callable[..., Any], cost: int) -> Callable[..., Any]:
+def _looped(routine: Callable[..., Any], cost: float) -> Callable[..., Any]:
     @jax.custom_batching.custom_vmap
     def call(*operands: Array) -> Any:
         batch = max((a.shape for a in operands), key=len)[:-2]
         order = max(max(a.shape[len(batch) :]) for a in operands)
         count = math.prod(batch)
-        size = max(_CHEAP // (cost * max(order, 1) ** 3), 1)
+        factor = _COMPLEX_FACTOR if jnp.iscomplexobj(operands[0]) else 1
+        size = max(int((_CHEAP - 1) / (factor * cost * max(order, 1) ** 3)), 1)
         if count <= size:
             return routine(*operands)
         rows = [a.reshape(count, *a.shape[len(batch) :]) for a in operands]
