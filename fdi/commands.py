@@ -64,14 +64,14 @@ def run(
     cache.keep_compiled_code()
     loaded = fdi.load(detector)
     table = read_table(file, loaded.layout.names, decimal, sheet, encoding)
-    outcome = loaded.stream(time_in(time)).review(table)
+    outcome = loaded.stream(time_in(time)).review(table, with_residuals=bool(page))
     alarms = outcome.in_table_order()
     if alarm_table:
         write_table(alarms[["score", "alarm", "suspect"]].astype({"alarm": int}), alarm_table)
     if page:
         from jaxevo.fdi.detection.report import Review
 
-        page.write(Review.of(loaded, table, time_in(time)).as_page())
+        page.write(Review.of_outcome(loaded, table, outcome).as_page())
 
     typer.echo(loaded.summary(alarms))
     has_time = outcome.samples.clock is not None

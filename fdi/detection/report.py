@@ -12,6 +12,7 @@ from jaxevo.analysis.pages import as_png, page
 from jaxevo.analysis.plots.canvas import drawing, use_log_scale
 from jaxevo.errors import UsageError
 from jaxevo.fdi.detection.logs import table_of
+from jaxevo.fdi.detection.stream import Outcome
 
 if TYPE_CHECKING:
     from jaxevo.fdi.detection.detector import Detector
@@ -32,9 +33,14 @@ class Review:
     @classmethod
     def of(cls, detector: "Detector", data: Any, time: Any, **reading: Any) -> Self:
         table = table_of(data, detector.layout.names, **reading)
+        outcome = detector.stream(time).review(table, with_residuals=True)
+        return cls.of_outcome(detector, table, outcome)
+
+    @classmethod
+    def of_outcome(cls, detector: "Detector", table: pd.DataFrame, outcome: Outcome) -> Self:
         if not len(table):
             raise UsageError("There are no rows to show.")
-        samples, alarms, residuals = detector.stream(time).review(table, with_residuals=True)
+        samples, alarms, residuals = outcome
         if samples.clock is None:
             alarms = alarms.reset_index(drop=True)
         signals = pd.DataFrame(samples.values, columns=detector.layout.names)
