@@ -26,7 +26,8 @@ def whole_number(name: str, value: Any, low: int = 1, high: int = LARGEST_COUNT)
 def real_numbers(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> Any:
     """`value`, a number or an array, as finite floats between `low` and `high`."""
     array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
-    if not all(isinstance(item, numbers.Real) for item in array.ravel().tolist()):
+    items = [] if array.dtype.kind in "biuf" else array.ravel().tolist()
+    if not all(isinstance(item, numbers.Real) for item in items):
         raise UsageError(f"{name} must be a number, not {value!r}.")
     array = array.astype(float)
     if not np.all(np.isfinite(array)):
