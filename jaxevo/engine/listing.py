@@ -178,9 +178,11 @@ class _Recorder:
             return self._loop(params, inputs)
         moved = moved_operands(step)
         if moved and all(a.dtype != object for i, a in enumerate(inputs) if i not in moved):
-            return rearranged(
-                step, [_operands(a) if i in moved else a for i, a in enumerate(inputs)]
-            )
+            operands = [_operands(a) if i in moved else a for i, a in enumerate(inputs)]
+            try:
+                return rearranged(step, operands)
+            except IndexError as error:
+                raise UsageError(f"A {name} cannot be written as a formula if {error}.") from error
         if name == "reduce_sum":
             add = np.frompyfunc(functools.partial(self._line, "add"), 2, 1, identity=0.0)
             return [np.asarray(add.reduce(inputs[0], tuple(params["axes"])), object)]

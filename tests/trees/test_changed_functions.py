@@ -2,8 +2,10 @@
 
 import jax
 import numpy as np
+import pytest
 from jax import numpy as jnp
 
+import jaxevo as je
 from jaxevo.trees.functions import Function
 
 
@@ -19,3 +21,8 @@ def test_a_function_made_again_has_the_new_data_and_the_first_keeps_its_own():
     second = Function.of(scaled)
     assert first != second
     assert [function.compute(jnp.ones(())) for function in (first, second)] == [2, 5]
+
+
+def test_an_index_out_of_range_is_refused():
+    with pytest.raises(je.UsageError, match="cannot be written as a formula"):
+        Function.of(lambda a: jnp.take(jnp.stack([a, a]), jnp.array([0, 5])).sum())
