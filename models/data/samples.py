@@ -213,6 +213,8 @@ class LogReader:
         expected = None if clock.counts_rows else self._sample_time
         steps = _forward_steps(window, _stamps(window, clock, expected), expected)
         steps = _with_shared_stamps_settled(window, steps, clock, inputs, expected)
+        if not clock.counts_rows:
+            steps = _without_rounding(window, steps, expected)
 
         new_steps = steps[window.first_new_step :]
         history = np.append(self._last_steps, new_steps[new_steps > 0])
@@ -314,6 +316,19 @@ def _with_shared_stamps_settled(
     if is_second[0]:  # No other row shows the plant before a step at the start.
         first = expected or np.nan_to_num(typical_step(np.cumsum(steps)), nan=1)
         return np.append(first, steps[1:])
+    return steps
+
+
+def _without_rounding(window: _Window, steps: np.ndarray, expected: float | None) -> np.ndarray:
+    rounding = spacing.rounding_of(steps, expected)
+    if rounding is None:
+        return steps
+    if not rounding.is_doubtful:
+        return rounding.steps
+    window.notes["rounded"] = (
+        f"{window.source}: samples are skipped at regular intervals. If instead the stamps are "
+        f"rounded, and a row was logged every {rounding.step:.3g}, {_AS_THEY_ARE}"
+    )
     return steps
 
 

@@ -59,6 +59,33 @@ def test_rounded_stamps_are_even(rate, digits):
     assert data.sample_time == pytest.approx(1 / rate, rel=0.002)
 
 
+@pytest.mark.parametrize("cut", [np.round, np.floor])
+@pytest.mark.parametrize("step", [1.3, 1.4, 1.75, 2.25, 7.5])
+def test_stamps_in_whole_seconds_give_the_true_sample_time(step, cut):
+    seconds = pd.to_timedelta(cut(K * step + 1e-9), "s")
+    data = read(timed("time", (pd.Timestamp("2024-03-11") + seconds).strftime("%F %T")))
+    np.testing.assert_array_equal(data.records[0].y[:, 0], LOG.y)
+    assert data.sample_time == pytest.approx(step, rel=0.005)
+
+
+def test_a_regular_loss_is_bridged_and_its_other_reading_named():
+    data = read(timed("time", K)[K % 5 != 3].assign(time=lambda log: moments(1)[log.time]))
+    assert data.sample_time == 1
+    assert len(data.records[0].y) == len(LOG)
+    assert any("every 1.25" in note for note in data.notes)
+
+
+@pytest.mark.parametrize("step", [1.3, 2.25])
+def test_a_stream_takes_rounded_stamps_as_the_whole_log_does(step):
+    log = timed("time", pd.Timestamp("2024-03-11") + pd.to_timedelta(np.floor(K * step), "s"))
+    detector = fdi.fit_detector(log, generators="linear")
+    whole, stream = detector.run(log), detector.stream()
+    without_time = detector.run(LOG)
+    np.testing.assert_allclose(whole.score, without_time.score, rtol=1e-4, atol=1e-6)
+    pieces = pd.concat([stream.run(log[k : k + 1]) for k in range(40)])
+    np.testing.assert_allclose(pieces.score, whole.score[:40], rtol=1e-4, atol=1e-6)
+
+
 def test_a_column_may_divide_the_stamps(tmp_path):
     assert_is_the_log(read(saved(tmp_path, MILLISECONDS)), 0.25)
     hours = timed("Date", moments(3600).strftime("%F")).assign(Hour=K % 24 + 1)
