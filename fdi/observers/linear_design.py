@@ -11,10 +11,11 @@ from jax import numpy as jnp
 
 from jaxevo.algorithms import nsga2
 from jaxevo.checks import real_number, real_numbers, whole_number
-from jaxevo.engine import driver
 from jaxevo.engine.contracts import Problem
 from jaxevo.engine.cores import in_float64_on_cpu
+from jaxevo.engine.driver import Task
 from jaxevo.engine.population import Evaluation
+from jaxevo.engine.single_run import finished
 from jaxevo.engine.space import Box, Space
 from jaxevo.errors import UsageError
 from jaxevo.fdi.observers.feasibility import check_detectable
@@ -161,9 +162,8 @@ def design_residual(
         space, None, a, c, kalman, reach, paths, real_number("slowest_pole", slowest_pole, 0, 1)
     )
     with in_float64_on_cpu():
-        run = driver.run(
-            nsga2(pop_size=pop_size), problem, seed, epochs=whole_number("generations", generations)
-        )
+        task = Task.of(nsga2(pop_size=pop_size), problem, whole_number("generations", generations))
+        run = finished(task, seed)
     values, x = (np.asarray(run.result.reported[name]) for name in ("front_value", "front_x"))
     front = (
         pd.DataFrame(values, columns=["faults", "disturbances", "noise"]).dropna().drop_duplicates()

@@ -58,7 +58,8 @@ class Problem(struct.PyTreeNode):
 
     def without_measuring(self) -> "Problem":
         """As if the user had set nothing that only measures read, which must seed no run."""
-        return self.replace(reference=None) if "reference" in vars(self) else self
+        has_corner = self.space.objective_shape and "reference" in vars(self)
+        return self.replace(reference=None) if has_corner else self
 
     def optimum_at(self, epoch: Array) -> Array | None:
         return self.optimum(epoch) if callable(self.optimum) else self.optimum

@@ -1,8 +1,7 @@
 """The one loop: ask, evaluate, tell, keep the best, count, and stop."""
 
 import dataclasses
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 from flax import struct
-from jax import Array, lax
+from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.checks import LARGEST_COUNT
@@ -19,28 +18,18 @@ from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.arrays import choose, computed_once, repeat, take, when_any
 from jaxevo.engine.contracts import Algorithm, Problem, as_arrays
 from jaxevo.engine.criteria import Target
-from jaxevo.engine.loops import without_deadlocks
 from jaxevo.engine.measures import Measures, Moment
 from jaxevo.engine.ordering import exceeds
 from jaxevo.engine.population import Evaluation, Population, State
 from jaxevo.engine.sampling import float_dtype
 from jaxevo.engine.space import Number, PyTree, Space
-from jaxevo.engine.threads import awaited, interruptible, stop_if_unwanted
 from jaxevo.engine.threefry import as_key, split
-from jaxevo.engine.tracing import (
-    Ignored,
-    Snapshot,
-    Traced,
-    is_traced,
-    retraced,
-    trace_once,
-)
+from jaxevo.engine.tracing import Ignored, Snapshot, Traced, is_traced, retraced, trace_once
 from jaxevo.engine.user_code import holds_user_code
 from jaxevo.errors import UsageError
 
 NEVER = -1
 _BEFORE_EPOCHS = -1
-_SECONDS_A_CALL, _CALL_GROWTH = 0.5, 4096
 
 
 class Stages(NamedTuple):
@@ -176,6 +165,12 @@ class Result(struct.PyTreeNode):
     def success(self) -> Array:
         return self.success_epoch != NEVER
 
+    def without_success(self, where: Number) -> Self:
+        return self.replace(
+            success_epoch=jnp.where(where, NEVER, self.success_epoch),
+            success_evaluations=jnp.where(where, NEVER, self.success_evaluations),
+        )
+
 
 class Run(struct.PyTreeNode):
     """A run between two epochs.
@@ -192,70 +187,6 @@ class Run(struct.PyTreeNode):
     world: dict[str, Any]
     weights: dict[str, Array]
     digests: Array | None = None
-
-
-def run(
-    algorithm: Algorithm,
-    problem: Problem,
-    key: Array | np.ndarray | int | Run,
-    *,
-    epochs: Number | None = None,
-    budget: Number | None = None,
-    target: Number | None = None,
-    early_stop: Number = True,
-    measures: Measures | None = None,
-) -> Run:
-    """One run, as a pure function that works under `jit` and `vmap`.
-
-    Args:
-        algorithm: The search method.
-        problem: What it searches.
-        key: A JAX key or a seed; or an earlier `Run`, to continue it.
-        epochs: The last epoch. The initial population is epoch 0.
-        budget: The most evaluations. An epoch that would exceed it is not begun.
-        target: An objective value that counts as success, in place of the problem's criterion.
-        early_stop: Whether success ends the run.
-        measures: Quality measures to gather along the run.
-    """
-    task = Task.of(algorithm, problem, epochs, budget, target, early_stop, measures)
-    origin = key if isinstance(key, Run) else as_key(key)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((task, origin))):
-        return _run_until(task, _begun(task, origin), None)
-    # They are compiled on this thread, where the caller's settings hold.
-    begin = _begun.lower(task, origin).compile()
-    program = _run_until.lower(task, begin.out_info, np.int32(0)).compile()
-    return interruptible(lambda: _in_short_calls(partial(program, task), begin(task, origin)))
-
-
-def _in_short_calls(program: Callable[[Run, Any], Run], current: Run) -> Run:
-    """Compiled code cannot be interrupted, so the run returns to the host now and then."""
-    epochs = 1
-    while not np.asarray(current.done):
-        stop_if_unwanted()
-        began = time.perf_counter()
-        last = min(np.asarray(current.result.epochs_run).item() + epochs, LARGEST_COUNT)
-        current = program(current, np.int32(last))
-        awaited(current.result.epochs_run)
-        growth = min(_SECONDS_A_CALL / (time.perf_counter() - began), _CALL_GROWTH)
-        epochs = max(int(growth * epochs), 1)
-    return current
-
-
-@jax.jit
-@without_deadlocks
-def _begun(task: Task, origin: Run | Array) -> Run:
-    current = origin if isinstance(origin, Run) else start(task, origin, origin)
-    return current.replace(done=_is_done(task, current.state, current.result))
-
-
-@jax.jit
-@without_deadlocks
-def _run_until(task: Task, current: Run, last_epoch: Array | None) -> Run:
-    def goes_on(now: Run) -> Array:
-        is_due = True if last_epoch is None else now.result.epochs_run < last_epoch
-        return ~now.done & is_due
-
-    return lax.while_loop(goes_on, lambda now: step(task, now), current)
 
 
 def start(task: Task, key: Array, world_key: Array) -> Run:
@@ -300,7 +231,7 @@ def start(task: Task, key: Array, world_key: Array) -> Run:
         unknown = {name: jnp.full(a.shape, np.nan, a.dtype) for name, a in front.items()}
         result = result.replace(reported=result.reported | unknown)
     return Run(
-        key, state, result, _is_done(task, state, result), world, dict.fromkeys(names, filled(0))
+        key, state, result, is_done(task, state, result), world, dict.fromkeys(names, filled(0))
     )
 
 
@@ -342,7 +273,7 @@ def tell(task: Task, current: Run, evaluation: Evaluation) -> Run:
     newborn = asked.asked().scored(evaluation, asked.space)
     state = task.algorithm.tell(asked, evaluation, _keys(current)[1])
 
-    result = _with_best(current.result, newborn, state.space).replace(
+    result = with_best(current.result, newborn, state.space).replace(
         epochs_run=asked.epoch,
         evaluations=(current.result.evaluations + _cost(task, asked)).astype(np.int32),
         invalid=current.result.invalid + newborn.count - jnp.sum(newborn.valid, dtype=np.int32),
@@ -361,7 +292,7 @@ def tell(task: Task, current: Run, evaluation: Evaluation) -> Run:
         means, weights = task.measures.updated(result.reported, weights, moment)
         result = result.replace(reported=result.reported | means)
     result = choose(current.done, current.result, result)
-    done = current.done | _is_done(task, state, result)
+    done = current.done | is_done(task, state, result)
     if state.space.objective_shape:
         front = partial(_front, problem, state.population)
         old = {name: result.reported[name] for name in jax.eval_shape(front)}
@@ -405,7 +336,8 @@ def _keys(current: Run) -> Array:
     return split(current.key, 4, current.state.epoch)
 
 
-def _with_best(result: Result, newborn: Population, space: Space) -> Result:
+def with_best(result: Result, newborn: Population, space: Space) -> Result:
+    """`result`, with the best of `newborn` wherever that is better."""
     best = take(newborn, newborn.best_index())
     score, reported = (
         jnp.diagonal(a) if space.objective_shape else a for a in (best.score, best.reported)
@@ -435,6 +367,6 @@ def _cost(task: Task, state: State) -> Number:
     return task.algorithm.evaluations(state) + again
 
 
-def _is_done(task: Task, state: State, result: Result) -> Array:
+def is_done(task: Task, state: State, result: Result) -> Array:
     is_spent = _cost(task, state) > task.budget - result.evaluations
     return (result.epochs_run >= task.epochs) | is_spent | (result.success & task.early_stop)

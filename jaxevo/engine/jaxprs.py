@@ -56,3 +56,8 @@ def opened(closed: Any) -> Any:
 
 def is_key(array: Any) -> bool:
     return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def holds_tracers(tree: Any) -> bool:
+    """Whether some array has no numbers yet, as under `jit` or `vmap`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))

@@ -44,6 +44,12 @@ class Packing:
             self._places.append((dtype, lengths[dtype], leaf.shape) if is_packed else None)
             lengths[dtype] += math.prod(leaf.shape) * is_packed
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Packing) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self._structure)
+
     def pack(self, tree: Any, join: Callable[[list[Any]], Any] | None = None) -> Packed:
         groups: dict[str, list[Any]] = {}
         loose: list[Any] = []

@@ -1,13 +1,12 @@
 """Running an algorithm of the engine on the objective of `minimize`."""
 
-from collections.abc import Callable
-
 import jax
 import numpy as np
 
 from jaxevo.engine import driver
 from jaxevo.engine.contracts import Algorithm
 from jaxevo.engine.loops import without_deadlocks
+from jaxevo.engine.single_run import finished
 from jaxevo.engine.space import Space
 from jaxevo.optimize.objective import JaxObjective, Objective, violation_of
 from jaxevo.optimize.optimizer import Optimizer
@@ -20,13 +19,13 @@ def evolve(
     algorithm: Algorithm,
     space: Space,
     key: np.ndarray,
-    is_over: Callable[[driver.Run], bool] = lambda _: False,
+    until_converged: bool = False,
 ) -> None:
-    """Asks and tells until `is_over`, or until the objective raises `Spent`."""
+    """Asks and tells until the objective raises `Spent`, or `until_converged`."""
     optimizer = Optimizer.in_space(
         algorithm, space.replace(maximize=False), objective.constrained, key
     )
-    while not is_over(optimizer.run):
+    while not (until_converged and optimizer.has_converged):
         losses, constraints = objective(optimizer.ask())
         optimizer.tell(losses, violation_of(constraints) if objective.constrained else None)
 
@@ -36,7 +35,7 @@ def evolve_compiled(
 ) -> None:
     """The whole budget in the compiled driver; the host evaluates what fits of the last epoch."""
     task = driver.Task.of(algorithm, objective.problem, budget=objective.budget, target=target)
-    current = driver.run(task.algorithm, task.problem, key, budget=objective.budget)
+    current = finished(task, key)
     result = jax.device_get(current.result)
     objective.count = int(result.evaluations)
     if result.best_score > -np.inf:

@@ -78,9 +78,9 @@ class _Descent:
             raise _Stuck
 
     def _at(self, u: np.ndarray) -> np.ndarray:
-        if not np.all(np.isfinite(u)):
-            raise _Stuck
-        if not np.array_equal(u, self._point):
+        if not (u == self._point).all():
+            if not np.isfinite(u).all():
+                raise _Stuck
             x = self._start + u * self._unit
             exact = self._objective.with_gradient(x)
             if exact is None:
@@ -91,13 +91,13 @@ class _Descent:
         return self._values
 
     def _jacobian(self, u: np.ndarray) -> np.ndarray:
-        if not np.all(np.isfinite(self._at(u))):
+        if not np.isfinite(self._at(u)).all():
             raise _Stuck
         if self._slopes is None:
             self._slopes = self._differences(
                 self._objective.admissible(self._start + u * self._unit)
             )
-        if not np.all(np.isfinite(self._slopes)):
+        if not np.isfinite(self._slopes).all():
             raise _Stuck
         return self._slopes
 

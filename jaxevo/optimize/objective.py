@@ -171,7 +171,7 @@ class JaxObjective(Objective):
     def __init__(
         self, problem: Problem, key: np.ndarray, budget: int, target: float | None
     ) -> None:
-        self.problem, self._key = as_arrays(problem), key
+        self.problem, self._key = as_arrays(problem), jax.device_put(key)
         self._on_device = jax.device_put(self.problem)
         space = self.problem.space
         super().__init__(space, space.step.dtype, bool(problem.constraints), budget, target)
@@ -193,12 +193,16 @@ class JaxObjective(Objective):
             return None
         if not self.left:
             raise Spent
-        points = self.admissible(point[None])
+        point = self.admissible(point)
         row = np.asarray(
-            _value_and_gradient(self._on_device, points[0], np.int32(self.count), self._key), float
+            _value_and_gradient(self._on_device, point, np.int32(self.count), self._key), float
         )
+        stop_if_unwanted()
+        self.count += 1
         self.gradients += 1
-        return self._record(points, row[:1], np.empty((1, 0)))[0], self.sign * row[1:]
+        loss = math.inf if math.isnan(row[0]) else self.sign * row[0]
+        self.offer(point, loss, 0)
+        return loss, self.sign * row[1:]
 
     @functools.cached_property
     def _is_differentiable(self) -> bool:

@@ -14,7 +14,9 @@ from jaxevo.engine import driver
 from jaxevo.engine.contracts import Algorithm, Problem
 from jaxevo.engine.cores import in_float64_on_cpu
 from jaxevo.engine.driver import Run, Task
+from jaxevo.engine.jaxprs import is_key
 from jaxevo.engine.loops import without_deadlocks
+from jaxevo.engine.packing import Packed, Packing, on_host
 from jaxevo.engine.population import Evaluation
 from jaxevo.engine.space import Space, static
 from jaxevo.engine.threads import interruptible
@@ -24,6 +26,8 @@ from jaxevo.operators.shaping import check_selection, uses_raw_fitness
 from jaxevo.problems.pytrees import flattened
 from jaxevo.problems.spaces import user_space
 from jaxevo.sweeps.builders import make_algorithm
+
+_LARGEST_PACKED = 256
 
 
 class _Elsewhere(Problem):
@@ -96,6 +100,8 @@ class Optimizer:
         self._algorithm, self._space, self._constrained = algorithm, space, constrained
         self._uses_raw_fitness = uses_raw_fitness(algorithm)
         self._task = self._new_task()
+        with in_float64_on_cpu():
+            self._packing = _packing_of(_first_run.eval_shape(self._task, key))
         self._advance(_first, key)
 
     def _new_task(self) -> Task:
@@ -105,23 +111,30 @@ class Optimizer:
             return jax.device_put(Task.of(self._algorithm, problem, LARGEST_COUNT))
 
     def _advance(self, program: Callable[..., Any], *arguments: Any) -> None:
-        call = partial(program, self._task, *arguments)
+        call = partial(program, self._packing, self._task, *arguments)
         with in_float64_on_cpu():
             # Only a user's operator can take for ever.
-            self._x, self._count, self.run = interruptible(call) if self._task.stages else call()
+            self._x, status, self._run = interruptible(call) if self._task.stages else call()
+        self._count, self._has_converged = np.asarray(status).tolist()
 
     def __getstate__(self) -> dict[str, Any]:
         # JAX would load its own arrays in float32, and cannot pickle a trace.
-        arrays = jax.device_get({name: vars(self)[name] for name in ("_x", "_count", "run")})
-        return vars(self) | arrays | {"_task": None}
+        arrays = {"_x": np.asarray(self._x), "_run": self.run}
+        return vars(self) | arrays | {"_task": None, "_packing": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._task = self._new_task()
+        self._packing = _packing_of(self._run)
+        self._run = self._packing.pack(self._run, on_host)
+
+    @property
+    def run(self) -> Run:
+        return self._packing.unpack(jax.device_get(self._run))
 
     def ask(self) -> np.ndarray:
         """The points to evaluate, a row each. They stay the same until `tell`."""
-        return np.array(self._x)[: int(self._count)]
+        return np.array(self._x)[: self._count]
 
     def tell(self, values: Any, violations: Any = None) -> None:
         """Takes a value for each point of `ask`; NaN where an evaluation failed.
@@ -136,13 +149,12 @@ class Optimizer:
             violations = self._padded(
                 "violations", np.maximum(rows, 0).reshape(len(rows), -1).sum(axis=1)
             )
-        evaluation = Evaluation(self._padded("values", values), violation=violations)
-        self._advance(_next, self.run, evaluation)
+        self._advance(_next, self._run, self._padded("values", values), violations)
         if self._uses_raw_fitness:
             check_selection(self._algorithm, self.run.result)
 
     def _padded(self, name: str, numbers: Any) -> np.ndarray:
-        count, numbers = int(self._count), np.atleast_1d(np.asarray(unmasked(numbers), float))
+        count, numbers = self._count, np.atleast_1d(np.asarray(unmasked(numbers), float))
         if numbers.size != count or len(numbers) != count:
             raise UsageError(
                 f"tell needs {count} {name}, one for each point of ask, not shape {numbers.shape}."
@@ -162,19 +174,39 @@ class Optimizer:
     def evaluations(self) -> int:
         return int(self.run.result.evaluations)
 
+    @property
+    def has_converged(self) -> bool:
+        """Whether the last `tell` ended an attempt of `cma-es`."""
+        return bool(self._has_converged)
 
-def _ask(task: Task, run: Run) -> tuple[Array, Array, Run]:
+
+def _packing_of(run: Run) -> Packing:
+    """A call from the host takes longer over many small arrays than over their arithmetic."""
+    return Packing(run, lambda leaf: leaf.size <= _LARGEST_PACKED and not is_key(leaf))
+
+
+def _ask(packing: Packing, task: Task, run: Run) -> tuple[Array, Array, Packed]:
     x, run = driver.ask(task, run)
-    return x, task.algorithm.evaluations(run.state), run
+    has_converged = jnp.all(run.state.memory.get("converged", False))
+    status = [task.algorithm.evaluations(run.state), has_converged]
+    return x, jnp.array(status, np.int32), packing.pack(run)
 
 
 @jax.jit
-@without_deadlocks
-def _first(task: Task, key: Array) -> tuple[Array, Array, Run]:
-    return _ask(task, driver.start(task, key, key))
+def _first_run(task: Task, key: Array) -> Run:
+    return driver.ask(task, driver.start(task, key, key))[1]
 
 
-@jax.jit
+@partial(jax.jit, static_argnums=0)
 @without_deadlocks
-def _next(task: Task, run: Run, evaluation: Evaluation) -> tuple[Array, Array, Run]:
-    return _ask(task, driver.tell(task, run, evaluation))
+def _first(packing: Packing, task: Task, key: Array) -> tuple[Array, Array, Packed]:
+    return _ask(packing, task, driver.start(task, key, key))
+
+
+@partial(jax.jit, static_argnums=0)
+@without_deadlocks
+def _next(
+    packing: Packing, task: Task, run: Packed, values: Array, violations: Array | None
+) -> tuple[Array, Array, Packed]:
+    evaluation = Evaluation(values, violation=violations)
+    return _ask(packing, task, driver.tell(task, packing.unpack(run), evaluation))

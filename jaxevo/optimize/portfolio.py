@@ -95,4 +95,4 @@ class Portfolio:
             resolution=objective.resolution,
             rival=-objective.best_loss if objective.best_violation == 0 else -np.inf,
         )
-        evolve(objective, algorithm, space, key, lambda run: bool(run.state.memory["converged"]))
+        evolve(objective, algorithm, space, key, until_converged=True)

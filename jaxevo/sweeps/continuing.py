@@ -5,15 +5,23 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax import Array, lax
 from jax import numpy as jnp
 
+from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.contracts import Problem, as_arrays
+from jaxevo.engine.criteria import Target
 from jaxevo.engine.digests import array_digest, digest_of
-from jaxevo.engine.driver import NEVER, Run
+from jaxevo.engine.driver import Result, Run, Task, with_best
+from jaxevo.engine.jaxprs import holds_tracers
+from jaxevo.engine.population import Population
 from jaxevo.engine.tracing import is_traced, retraced
+from jaxevo.engine.user_code import holds_user_code
 from jaxevo.errors import UsageError
 
 _UNKNOWN = 0
+# Values that are this close are kept, so that a run in parts repeats the whole one.
+_ROUNDING = 1e-5
 
 
 def digests_of(problem: Problem, target: Any) -> np.ndarray:
@@ -25,12 +33,16 @@ def digests_of(problem: Problem, target: Any) -> np.ndarray:
     return np.array([_digest(searched), _UNKNOWN if test is None else _digest(test)], np.uint32)
 
 
-def continued(run: Run, digests: np.ndarray) -> Run:
-    """`run`, ready to go on under `digests`. A success under another test no longer counts."""
-    before, run = run.digests, run.replace(digests=None)
-    if before is None:
-        return run
-    if not isinstance(before, jax.core.Tracer) and _differ(np.asarray(before)[0], digests[0]):
+def continued(run: Run, task: Task, digests: np.ndarray) -> Run:
+    """`run`, ready to go on with `task`, which has `digests`.
+
+    Another problem is refused. Where digests cannot tell, the run's best point does.
+    """
+    before = np.full_like(digests, _UNKNOWN) if run.digests is None else run.digests
+    problem = task.problem
+    is_known = not holds_tracers(before) and _UNKNOWN not in (np.asarray(before)[0], digests[0])
+    is_changed = np.asarray(before)[0] != digests[0] if is_known else _has_other_form(run, problem)
+    if is_changed:
         raise UsageError(
             "This run searched another problem: the function, its data, the bounds, the "
             "constraints or the direction have changed, so its values are out of date. Begin a "
@@ -38,11 +50,67 @@ def continued(run: Run, digests: np.ndarray) -> Run:
             "can take the epoch as an argument t."
         )
     is_other_test = _differ(before[1], digests[1])
-    result = run.result.replace(
-        success_epoch=jnp.where(is_other_test, NEVER, run.result.success_epoch),
-        success_evaluations=jnp.where(is_other_test, NEVER, run.result.success_evaluations),
+    run = run.replace(digests=None, result=run.result.without_success(is_other_test))
+    # A digest does not see the global variables that a user's class reads.
+    if problem.time_varying or (is_known and not holds_user_code(problem)):
+        return run
+    return _up_to_date(problem, run)
+
+
+def _has_other_form(run: Run, problem: Problem) -> bool:
+    """What shows without numbers: the direction, the shapes, and whether there are constraints."""
+    old, new = (jax.tree.map(jnp.shape, space) for space in (run.state.space, problem.space))
+    if (old.maximize, old.x0, old.bounds) != (new.maximize, new.x0, new.bounds):
+        return True
+    state, problem = run.state, problem.replace(**run.world)
+    evaluation = jax.eval_shape(Problem.__call__, problem, state.population.x, state.epoch, run.key)
+    return (evaluation.violation is None) != (run.result.violation is None)
+
+
+@JitAfresh
+def _up_to_date(problem: Problem, run: Run) -> Run:
+    """`run` with its individuals scored again, if its best value no longer holds."""
+    state, old = run.state, run.result
+    problem = problem.replace(**run.world)
+    space = state.space.replace(bounds=problem.space.bounds)
+    first_key, second_key = jnp.eye(2, dtype=np.uint32)
+    best_x = old.best_x if space.objective_shape else jax.tree.map(lambda a: a[None], old.best_x)
+    if jax.eval_shape(Problem.__call__, problem, best_x, state.epoch, first_key).x is not None:
+        # Such an evaluation improves its points, and so never gives the same value twice.
+        return run
+
+    def scored(population: Population, key: Array) -> Population:
+        population = population.replace(x=space.confined(population.x))
+        return population.scored(problem(population.x, state.epoch, key), space)
+
+    blank = old.replace(
+        best_value=jnp.full_like(old.best_value, np.nan),
+        best_score=jnp.full_like(old.best_score, -np.inf),
+        violation=None if old.violation is None else jnp.full_like(old.violation, np.inf),
     )
-    return run.replace(result=result)
+    best, best_again = (
+        scored(Population.unscored(best_x, space), key) for key in (first_key, second_key)
+    )
+    now = with_best(blank, best, space)
+    is_noise_free = _agree(now, with_best(blank, best_again, space), 0)
+    is_stale = is_noise_free & jnp.any(old.best_score > -np.inf) & ~_agree(now, old, _ROUNDING)
+
+    def renewed() -> tuple[Population, Result]:
+        population = scored(state.population, first_key)
+        result = with_best(now, population, space)
+        if isinstance(problem.criterion, Target):
+            result = result.without_success(~problem.criterion(best, state))
+        return population, result
+
+    population, result = lax.cond(is_stale, renewed, lambda: (state.population, old))
+    return run.replace(state=state.replace(population=population, space=space), result=result)
+
+
+def _agree(first: Result, second: Result, tolerance: float) -> Array:
+    pairs: list[tuple[Any, Any]] = [(first.best_value, second.best_value)]
+    if first.violation is not None:
+        pairs.append((first.violation, second.violation))
+    return jnp.array([jnp.allclose(*pair, tolerance, 0, equal_nan=True) for pair in pairs]).all()
 
 
 def _differ(before: Any, now: Any) -> Any:
@@ -50,7 +118,7 @@ def _differ(before: Any, now: Any) -> Any:
 
 
 def _digest(tree: Any) -> int:
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree)):
+    if holds_tracers(tree):
         return _UNKNOWN
     nodes, structure = jax.tree.flatten(tree, is_traced)
     # A callback may keep a count or a log, which is no change of the problem.

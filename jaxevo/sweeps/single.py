@@ -6,9 +6,9 @@ import numpy as np
 from jax import Array
 
 from jaxevo.checks import whole_number
-from jaxevo.engine import driver
-from jaxevo.engine.driver import Run
+from jaxevo.engine.driver import Run, Task
 from jaxevo.engine.measures import Measures
+from jaxevo.engine.single_run import finished
 from jaxevo.engine.space import Number
 from jaxevo.engine.tracing import Snapshot
 from jaxevo.errors import UsageError, unknown_name
@@ -16,6 +16,7 @@ from jaxevo.operators.shaping import check_selection
 from jaxevo.sweeps.builders import Builder, algorithm_builder, problem_builder
 from jaxevo.sweeps.continuing import continued, digests_of
 from jaxevo.sweeps.grid import DEFAULTS
+from jaxevo.sweeps.successes import confirmed_run
 
 
 def run(
@@ -62,16 +63,17 @@ def run(
         algorithm = _made(of_algorithm, settings)
         problem = _made(of_problem, settings)
         digests = digests_of(problem, target)
-        ended = driver.run(
+        task = Task.of(
             algorithm,
             problem,
-            continued(key, digests) if isinstance(key, Run) else key,
             epochs=_limit("epochs", epochs, 0),
             budget=_limit("budget", budget, 1),
             target=target,
             early_stop=early_stop,
             measures=measures,
         )
+        ended = finished(task, continued(key, task, digests) if isinstance(key, Run) else key)
+        ended = confirmed_run(ended, problem, target)
     check_selection(algorithm, ended.result)
     return ended.replace(digests=digests)
 

@@ -11,6 +11,7 @@ from jax import numpy as jnp
 from jaxevo.engine import driver
 from jaxevo.engine.afresh import JitAfresh
 from jaxevo.engine.contracts import Problem, as_arrays
+from jaxevo.engine.jaxprs import holds_tracers
 from jaxevo.engine.threefry import split
 from jaxevo.engine.tracing import NotTraceable, Snapshot, retraced
 from jaxevo.sweeps.cells import Cell
@@ -20,6 +21,8 @@ from jaxevo.sweeps.variables import RUNS, Rows
 _LOW_BITS = 2**16 - 1
 _FLOAT64_ERROR = 1e-13
 _RUNS_A_CALL = 64
+_TOO_CLOSE = "came closer to the target than the precision of float32 can tell"
+_REMEDY = "Use float64 (JAX_ENABLE_X64=1), or a target that is easier to tell from the optimum."
 
 
 class TargetCheck:
@@ -43,7 +46,7 @@ class TargetCheck:
         for number in np.unique(columns["cell"][is_doubtful]):
             places = np.flatnonzero(is_doubtful & (columns["cell"] == number))
             with self._snapshot.held():
-                exact = _in_float64(
+                exact = _values_of_runs(
                     self._cells[number], columns["best_x"][places], columns["run"][places]
                 )
             is_false[places] = misses(exact, values[places], targets[places], self._signs[number])
@@ -65,9 +68,7 @@ class TargetCheck:
     def warn(self) -> None:
         if self._undecided:
             warnings.warn(
-                f"{self._undecided:,} runs came closer to the target than the precision of "
-                "float32 can tell, and do not count as successes. Use float64 (JAX_ENABLE_X64=1), "
-                "or a target that is easier to tell from the optimum.",
+                f"{self._undecided:,} runs {_TOO_CLOSE}, and do not count as successes. {_REMEDY}",
                 stacklevel=4,
             )
 
@@ -75,6 +76,21 @@ class TargetCheck:
         if rows.kind != RUNS or np.isnan(self._targets).all():
             return False
         return rows.columns["best_value"].dtype == np.float32
+
+
+def confirmed_run(run: driver.Run, problem: Problem, target: Any) -> driver.Run:
+    """`run` without a success that float64 denies. Under `jit` or `vmap` that cannot be tried."""
+    if target is None or problem.space.objective_shape or holds_tracers(run):
+        return run
+    value = np.asarray(run.result.best_value)
+    if value.dtype != np.float32 or not (run.result.success and may_be_rounded(value, target)):
+        return run
+    world, point = jax.tree.map(lambda a: np.asarray(a)[None], (run.world, run.result.best_x))
+    exact = _in_float64(problem, world, point)
+    if not misses(exact, value, np.asarray(target, float), 1 if problem.space.maximize else -1):
+        return run
+    warnings.warn(f"The run {_TOO_CLOSE}, and does not count as a success. {_REMEDY}", stacklevel=3)
+    return run.replace(result=run.result.without_success(True))
 
 
 def may_be_rounded(values: Any, targets: Any) -> np.ndarray:
@@ -95,26 +111,29 @@ def _single_target(cell: Cell) -> float:
     return float(np.ravel(cell.target)[0]) if is_single else np.nan
 
 
-def _in_float64(cell: Cell, points: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """The objective at each run's point; NaN where it cannot be evaluated again."""
-    unknown = np.full(len(points), np.nan)
-    if cell.problem.time_varying:
-        return unknown
-    is_bits = cell.task.problem.space.x0.dtype == bool
-    points = points.astype(bool if is_bits else float)
+def _values_of_runs(cell: Cell, points: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """The objective in float64 at each run's point."""
+    points = points.astype(cell.task.problem.space.x0.dtype)
     parts = []
     for first in range(0, len(points), _RUNS_A_CALL):
         places = np.minimum(np.arange(first, first + _RUNS_A_CALL), len(points) - 1)
-        worlds = _worlds(cell.problem, cell.keys[1], runs[places])
-        worlds = jax.tree.map(_widened, jax.device_get(worlds))
-        with jax.enable_x64(True):
-            try:
-                problem = as_arrays(retraced(cell.problem))
-                parts.append(np.asarray(_values(problem, worlds, points[places])))
-            except (NotTraceable, TypeError):
-                # The objective fixes its own dtypes.
-                return unknown
-    once, again = np.concatenate(parts)[: len(points)].T
+        worlds = jax.device_get(_worlds(cell.problem, cell.keys[1], runs[places]))
+        parts.append(_in_float64(cell.problem, worlds, points[places]))
+    return np.concatenate(parts)[: len(points)]
+
+
+def _in_float64(problem: Problem, worlds: dict[str, Any], points: Any) -> np.ndarray:
+    """The objective at each point, in its own world; NaN where it cannot be evaluated again."""
+    unknown = np.full(len(jax.tree.leaves(points)[0]), np.nan)
+    if problem.time_varying:
+        return unknown
+    worlds, points = jax.tree.map(_widened, (worlds, points))
+    with jax.enable_x64(True):
+        try:
+            once, again = np.asarray(_values(as_arrays(retraced(problem)), worlds, points)).T
+        except (NotTraceable, TypeError):
+            # The objective fixes its own dtypes.
+            return unknown
     return np.where(once == again, once, np.nan)
 
 
@@ -128,11 +147,12 @@ def _worlds(problem: Problem, key: Array, runs: Array) -> dict[str, Any]:
 
 
 @JitAfresh
-def _values(problem: Problem, worlds: dict[str, Any], points: Array) -> Array:
+def _values(problem: Problem, worlds: dict[str, Any], points: Any) -> Array:
     """Each point's value under two keys, which differ if it has noise."""
 
-    def value(world: dict[str, Any], point: Array, key: Array) -> Array:
-        evaluation = problem.replace(**world)(point[None], jnp.int32(0), key)
+    def value(world: dict[str, Any], point: Any, key: Array) -> Array:
+        alone = jax.tree.map(lambda array: array[None], point)
+        evaluation = problem.replace(**world)(alone, jnp.int32(0), key)
         return (evaluation.values if evaluation.exact is None else evaluation.exact)[0]
 
     keys = jnp.eye(2, dtype=np.uint32)

@@ -10,11 +10,12 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.checks import whole_number
-from jaxevo.engine import driver
 from jaxevo.engine.contracts import Problem
 from jaxevo.engine.cores import on_every_core
+from jaxevo.engine.driver import Task
 from jaxevo.engine.linear import product
 from jaxevo.engine.population import Evaluation
+from jaxevo.engine.single_run import finished
 from jaxevo.engine.space import Number, Space, static
 from jaxevo.models.architecture.bench import bench_for
 from jaxevo.models.model import Model
@@ -89,7 +90,7 @@ def _with_unit(candidate: Candidate, seed: int, windows: Windows, refine: bool) 
     errors = (errors - errors.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
     space = Space(neuron.random_weights(1, seed)[0], step=_STEP, maximize=True)
     problem = Correlation(space, None, signals, errors, neuron)
-    best = np.nan_to_num(driver.run(EXPLORER, problem, seed, epochs=_EPOCHS).result.best_x)
+    best = np.nan_to_num(finished(Task.of(EXPLORER, problem, _EPOCHS), seed).result.best_x)
     for name, values in neuron.unflatten(best).items():
         place = params[name.replace("output", f"unit{old.units}")]
         place[:] = values[: len(place)]

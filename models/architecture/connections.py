@@ -8,10 +8,11 @@ from jax import Array
 from jax import numpy as jnp
 
 from jaxevo.checks import real_number, whole_number
-from jaxevo.engine import driver
 from jaxevo.engine.contracts import Problem, as_arrays
+from jaxevo.engine.driver import Task
 from jaxevo.engine.loops import compiled
 from jaxevo.engine.population import Evaluation
+from jaxevo.engine.single_run import finished
 from jaxevo.engine.space import Number, Space, static
 from jaxevo.models.data.records import paired
 from jaxevo.models.model import Model
@@ -129,7 +130,7 @@ def select_connections(
         "cooling": 0.1 ** (1 / whole_number("epochs", epochs)),
     }
     searcher = make_algorithm(algorithm or "annealing", {} if algorithm else defaults)
-    kept = np.asarray(driver.run(searcher, problem, seed, epochs=epochs).result.best_x)
+    kept = np.asarray(finished(Task.of(searcher, problem, epochs), seed).result.best_x)
     weights, errors = (np.asarray(part[0]) for part in _trained(as_arrays(problem), kept[None]))
     best = int(np.argmin(np.nan_to_num(errors[:, -1], nan=np.inf)))
     model = Model.of(network, weights[best], paired(u, y), False, np.ndim(y) == 1)

@@ -63,3 +63,76 @@ def test_a_run_goes_on_under_jit():
         return je.run("de", distance_to(centre), run, epochs=10, **BOX).result.epochs_run
 
     assert jax.jit(go_on)(je.run("de", BOWL, 0, epochs=5, **BOX), np.ones(2)) == 10
+
+
+def go_on(run, centre, **change):
+    return je.run("de", distance_to(centre), run, epochs=120, **BOX | change)
+
+
+def assert_found(result, centre):
+    np.testing.assert_allclose(result.best_x, centre, atol=1e-2)
+    np.testing.assert_allclose(result.best_value, distance_to(centre)(result.best_x), rtol=1e-4)
+
+
+def test_new_data_under_jit_and_vmap_give_their_own_minimum():
+    first = je.run("de", BOWL, 0, epochs=15, **BOX)
+    centres = np.array([[1, 1], [-3, 4], [1.5, 1]], np.float32)
+    results = jax.jit(jax.vmap(go_on, (None, 0)))(first, centres).result
+    for index, centre in enumerate(centres):
+        assert_found(jax.tree.map(lambda a, index=index: a[index], results), centre)
+
+
+def test_the_same_data_under_jit_go_on_as_one_run():
+    whole = jax.jit(lambda centre: go_on(0, centre).result.best_x)
+
+    @jax.jit
+    def in_parts(centre):
+        return go_on(je.run("de", distance_to(centre), 0, epochs=5, **BOX), centre).result.best_x
+
+    np.testing.assert_array_equal(in_parts(np.full(2, 0.1)), whole(np.full(2, 0.1)))
+
+
+def test_a_success_on_the_old_data_must_be_met_anew():
+    first = je.run("de", BOWL, 0, epochs=100, target=1e-5, **BOX)
+    result = jax.jit(lambda centre: go_on(first, centre, target=-1.0).result)(np.zeros(2))
+    assert first.result.success
+    assert not result.success
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"maximize": True}, {"constraints": lambda x: x[0]}, {"dim": 1}],
+    ids=["direction", "constraint", "dim"],
+)
+def test_another_form_is_refused_under_jit(change):
+    first = je.run("de", BOWL, 0, epochs=5, **BOX)
+    with pytest.raises(je.UsageError, match="searched another problem"):
+        jax.jit(lambda centre: go_on(first, centre, **change))(np.ones(2))
+
+
+def test_data_that_a_callback_reads_are_not_stale():
+    centre = np.ones(2, np.float32)
+
+    def on_host(x):
+        return np.sum((np.asarray(x) - centre) ** 2, axis=-1)
+
+    def function(x):
+        shape = jax.ShapeDtypeStruct((), np.float32)
+        return jax.pure_callback(on_host, shape, x, vmap_method="expand_dims")
+
+    first = je.run("de", function, 0, epochs=15, **BOX)
+    centre[:] = [-3, 4]
+    assert_found(je.run("de", function, first, epochs=120, **BOX).result, centre)
+
+
+def test_data_that_a_subclass_reads_are_not_stale():
+    centre = np.ones(2, np.float32)
+
+    class Bowl(je.Problem):
+        def evaluate(self, x, epoch, key):
+            return je.Evaluation(jnp.sum((x - centre) ** 2, axis=1))
+
+    problem = Bowl(je.problems.from_function(BOWL, **BOX).space, None)
+    first = je.run("de", problem, 0, epochs=15)
+    centre[:] = [-3, 4]
+    assert_found(je.run("de", problem, first, epochs=120).result, centre)

@@ -181,3 +181,16 @@ def test_what_only_measures_read_does_not_change_the_search(settings, measuring)
     ]
     assert len({cell.keys.tobytes() for cell in cells}) == 1
     assert len({json.dumps(cell.description) for cell in cells}) == len(cells)
+
+
+def test_data_named_reference_are_searched():
+    class Tracking(je.Problem):
+        reference: np.ndarray
+
+        def evaluate(self, x, epoch, key):
+            return je.Evaluation(jnp.sum((x - self.reference) ** 2, axis=1))
+
+    space = je.problems.from_function(lambda x: x @ x, dim=2, bounds=(-5, 5)).space
+    first = je.run("de", Tracking(space, None, np.ones(2)), 0, epochs=2)
+    with pytest.raises(je.UsageError, match="searched another problem"):
+        je.run("de", Tracking(space, None, np.zeros(2)), first, epochs=4)

@@ -56,6 +56,17 @@ def test_a_value_that_cancels_to_zero_is_no_success(settings):
     assert not (results.success & ((offsets**2).sum("coordinate") > 1e-12)).any()
 
 
+def test_a_single_run_confirms_its_success_too():
+    settings = {"dim": 2, "bounds": (-1, 1), "epochs": 150}
+    with pytest.warns(UserWarning, match="float32"):
+        result = je.run("de", lambda x: jnp.sum(1 - jnp.cos(x)), 0, target=1e-12, **settings).result
+    assert result.best_value == 0
+    assert not result.success
+    assert je.run(
+        "de", lambda x: jnp.sum(jnp.floor(4 * x**2)), 0, target=0, **settings
+    ).result.success
+
+
 @pytest.mark.slow
 def test_float64_tells_the_same_target():
     with jax.enable_x64(True):
