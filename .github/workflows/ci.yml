@@ -10,8 +10,9 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          # Python 3.11 gets JAX 0.10, the oldest that is supported, and 3.13 the newest.
+          # The last is the default, as in .python-version.
           python-version: |
-            3.13
             3.11
+            3.15
+            3.14
       - run: .ci/run

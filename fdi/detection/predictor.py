@@ -173,7 +173,7 @@ class Predictor:
                 np.linalg.inv(both[:, pattern][:, :, pattern]),
                 own[rows][:, pattern],
             )
-            given[np.ix_(rows, pattern)] = seen @ precision / np.sqrt(np.diag(precision))
+            given[rows[:, None], pattern] = seen @ precision / np.sqrt(np.diag(precision))
             energy[rows] = (np.sum(seen @ wider * seen, axis=1) + np.sum(~pattern)) / len(pattern)
         return Residuals(own, given, energy, signals)
 

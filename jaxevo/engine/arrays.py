@@ -28,7 +28,7 @@ def computed_once(tree: Any, *, on_gpu_too: bool = False) -> Any:
     return lax.optimization_barrier(tree) if is_wanted else tree
 
 
-def take(tree: Any, indices: Array) -> Any:
+def take(tree: Any, indices: Array | np.ndarray) -> Any:
     """The rows `indices` of every array in `tree`. The indices must be in range."""
     return jax.tree.map(
         lambda leaf: (

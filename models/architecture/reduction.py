@@ -106,7 +106,7 @@ def operated(weights: np.ndarray, curvature: np.ndarray, count: int, spared: int
     is_candidate = np.ones(len(alive), bool)
     is_candidate[np.argsort(own**2 / np.diag(inverse))[:spared]] = False
     gone = []
-    for _ in range(min(count, is_candidate.sum())):
+    for _ in range(min(count, int(is_candidate.sum()))):
         saliency = np.where(is_candidate, own**2 / np.maximum(np.diag(inverse), 1e-300), np.inf)
         gone.append(q := int(np.argmin(saliency)))
         own = own - own[q] / inverse[q, q] * inverse[q]

@@ -16,9 +16,10 @@ import pytest
 import jaxevo as je
 from jaxevo.sweeps import executor, store, worker
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and a fork server")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="needs signals and a fork server"),
+]
 
 SWEEP = "sweep --dim 2,3 --sigma 0.05,0.1 --runs 700 --epochs 300 --trace best --stride 50"
 # A few long runs, which only checkpoints can finish between kills, and many short ones.

@@ -65,9 +65,10 @@ def literal(number: np.generic) -> str:
     if number.dtype.kind != "f":
         return f"(({c_type(number.dtype)}){int(number)}LL)"
     suffix = "f" if c_type(number.dtype) == "float" else ""
-    if np.isfinite(number):
-        return f"({float(number)!r}{suffix})"
-    sign = 0.0 if np.isnan(number) else float(np.sign(number))
+    value = float(number)
+    if np.isfinite(value):
+        return f"({value!r}{suffix})"
+    sign = 0.0 if np.isnan(value) else float(np.sign(value))
     return f"({sign}{suffix} / 0.0{suffix})"
 
 

@@ -199,6 +199,7 @@ def test_the_books_plant_is_recovered_in_its_units(jaxevo):
         assert cause in jaxevo(command)[1]
 
 
+@pytest.mark.slow
 def test_a_long_dead_time_does_not_hide_the_equation():
     u = np.random.default_rng(0).uniform(-1, 1, 600)
     y = lfilter([0] * 12 + [1], [1, -0.6], u**2 + 0.5 * u)
