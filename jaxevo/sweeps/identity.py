@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import json
 import math
+import sys
 from typing import Any
 
 import jax
@@ -54,8 +55,10 @@ def describe_computation(task: Any) -> dict[str, Any]:
     traces = list(filter(is_traced, jax.tree.leaves(task, is_traced)))
     if not traces:
         return {}
-    # A task's stages hold steps of jaxevo's own.
-    versions = [jax.__version__, *([__version__] if task.stages else [])]
+    # A callback is known by its byte code, and a task's stages hold steps of jaxevo's own.
+    versions = [jax.__version__, str(sys.implementation.cache_tag)]
+    if task.stages:
+        versions.append(__version__)
     digest = digest_of(*(trace.fingerprint for trace in traces))
     return {COMPUTATION: {"digest": digest, "versions": versions}}
 
@@ -69,14 +72,17 @@ def needs_replay(stored: dict[str, Any], asked: dict[str, Any]) -> bool:
 
 def cell_difference(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
     """Where two descriptions of a cell are known to differ, in words."""
-    is_same_code = _is_same_code(stored, asked)
-    # Byte code changes with Python's version.
-    ignored = (COMPUTATION, _CODE) if is_same_code else (COMPUTATION,)
+    # Byte code changes with Python's version, so it counts only where nothing else decides.
+    is_decided = _is_same_code(stored, asked) or needs_replay(stored, asked)
+    ignored = (COMPUTATION, _CODE) if is_decided else (COMPUTATION,)
     if difference := first_difference(_without(stored, ignored), _without(asked, ignored)):
         return difference
-    if is_same_code or COMPUTATION not in asked or needs_replay(stored, asked):
-        return None
-    return _EDITED
+    return None if is_decided or COMPUTATION not in asked else _EDITED
+
+
+def has_other_byte_code(stored: dict[str, Any], asked: dict[str, Any]) -> bool:
+    """For two descriptions without a `cell_difference`."""
+    return bool(first_difference(*(_without(cell, (COMPUTATION,)) for cell in (stored, asked))))
 
 
 def _is_same_code(stored: dict[str, Any], asked: dict[str, Any]) -> bool:

@@ -1,7 +1,7 @@
 """Whether stored runs came from the user's code as it is now, where no digest can say.
 
-The first release stored none, and another version of JAX or jaxevo may trace the same code to
-other steps. Some stored runs are then computed again.
+The first release stored none, and another version of Python, JAX or jaxevo may trace the same
+code to other steps. Some stored runs are then computed again.
 """
 
 import warnings
@@ -16,7 +16,7 @@ from jaxevo.engine.rewriting import all_steps
 from jaxevo.errors import UsageError
 from jaxevo.sweeps import store
 from jaxevo.sweeps.batches import Runs
-from jaxevo.sweeps.identity import COMPUTATION, needs_replay
+from jaxevo.sweeps.identity import COMPUTATION, has_other_byte_code, needs_replay
 from jaxevo.sweeps.manifest import Manifest, in_cell
 from jaxevo.sweeps.plan import Plan
 from jaxevo.sweeps.tiers import Tier
@@ -71,7 +71,11 @@ def check_stored_runs(
     }
     for cell, run in differing.items():
         name = f"run {run}{in_cell(asked.cells[cell])}"
-        if COMPUTATION in earlier[cell] or _should_repeat(stored, asked, plan.tiers[cell][0]):
+        if (
+            COMPUTATION in earlier[cell]
+            or has_other_byte_code(earlier[cell], asked.cells[cell]["description"])
+            or _should_repeat(stored, asked, plan.tiers[cell][0])
+        ):
             raise UsageError(
                 f"The stored {name} does not repeat. Your functions or their data have changed, "
                 f"or they round differently: it was made by {_maker(stored)}, and this is "

@@ -14,7 +14,6 @@ import jaxevo as je
 from jaxevo.sweeps import store
 from jaxevo.sweeps.cells import build_cells
 from jaxevo.sweeps.grid import Grid
-from jaxevo.sweeps.identity import describe
 from tests.sweeps import users_sweeps
 from tests.sweeps.users_sweeps import SWEEPS
 
@@ -36,9 +35,6 @@ def rewrite_manifest(folder, change):
 @pytest.mark.parametrize("name", SWEEPS)
 def test_a_sweep_of_the_first_release_extends_and_replays_with_the_same_runs(name, first_release):
     folder, settings = first_release / name, SWEEPS[name]
-    if name == "operator":
-        # That release knew an operator by its byte code, which each Python compiles otherwise.
-        rewrite_manifest(folder, with_this_pythons_byte_code)
     np.testing.assert_array_equal(je.load(folder).best_value, BEST[name][:2])
     extended = je.sweep(**settings, runs=4, out=folder)
     np.testing.assert_allclose(extended.best_value, BEST[name], 1e-4)
@@ -47,9 +43,15 @@ def test_a_sweep_of_the_first_release_extends_and_replays_with_the_same_runs(nam
     np.testing.assert_array_equal(again.best_value, extended.best_value[3])
 
 
-def with_this_pythons_byte_code(manifest):
-    described = describe(SWEEPS["operator"]["algorithm"].mutation)
-    manifest.cells[0]["description"]["algorithm"]["mutation"][0]["code"] = described[0]["code"]
+@pytest.mark.slow
+def test_a_sweep_of_the_first_release_refuses_an_edited_operator(first_release):
+    def shake(key, population, state):
+        return users_sweeps.shake(key, population.replace(x=population.x + 0.01), state)
+
+    shake.__qualname__ = "shake"
+    edited = SWEEPS["operator"] | {"algorithm": je.Evolution(mutation=shake)}
+    with pytest.raises(je.UsageError, match=r"run . does not repeat"):
+        je.sweep(**edited, runs=4, out=first_release / "operator")
 
 
 @pytest.mark.slow
