@@ -12,7 +12,7 @@ import pandas as pd
 from jaxevo.errors import UsageError
 from jaxevo.models.data import columns
 from jaxevo.models.data.clocks import find_clock
-from jaxevo.models.data.flags import clear_placeholders
+from jaxevo.models.data.flags import clear_placeholders, coded_qualities
 from jaxevo.models.data.numbers import holds_numbers
 from jaxevo.models.data.records import MOST_SAMPLES, DataWarning, as_signals, as_table, experiments
 from jaxevo.models.data.samples import LogReader, Samples
@@ -157,7 +157,7 @@ def _layout_of(
         raise UsageError("A column is named twice among the inputs, outputs and ignored ones.")
     if outputs is None:
         clock = find_clock(table, time, driving)
-        taken = {*driving, *ignored, *(clock.positions if clock else ())}
+        taken = {*driving, *ignored, *coded_qualities(table), *(clock.positions if clock else ())}
         for i in sorted(set(range(len(labels))) - taken):
             if reason := _why_no_signal(table.iloc[:, i]):
                 note(f"The column {labels[i]} {reason}, and is not watched.")
