@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from jaxevo.errors import UsageError
-from jaxevo.models.data import columns, flags, spacing
+from jaxevo.models.data import columns, flags, rounding, spacing
 from jaxevo.models.data.clocks import Clock, check_shared_clock, find_clock
 from jaxevo.models.data.numbers import as_floats, place
 from jaxevo.models.data.stamps import Stamps, typical_step
 
 _REMEMBERED_ROWS, _REMEMBERED_STEPS = 50, 1000
+_RARE_LOSS = 0.02
 _ROW_NUMBERS = (None, "line", "row")
 _AS_THEY_ARE = "take the rows as evenly spaced with time=False or --time none."
 
@@ -103,6 +104,7 @@ class LogReader:
         self._last_rows: pd.DataFrame | None = None
         self._last_values = np.zeros(0)
         self._last_steps = np.zeros(0)
+        self._has_coarse_stamps = False
         self._clock: Clock | None = None
         self._is_newest_first = False
 
@@ -181,6 +183,8 @@ class LogReader:
     def _clear_bad(self, values: np.ndarray, table: pd.DataFrame, signals: list[int]) -> None:
         self._note_unassigned_quality(table, signals)
         for signal, position in flags.quality_columns(table, signals).items():
+            if position in signals:
+                continue
             quality = table.iloc[:, position]
             if flags.holds_opc_codes(quality):  # A later piece may hold only bad ones.
                 self._opc_columns.add(quality.name)
@@ -212,7 +216,11 @@ class LogReader:
     def _timed(self, window: _Window, clock: Clock, inputs: int) -> Samples:
         expected = None if clock.counts_rows else self._sample_time
         steps = _forward_steps(window, _stamps(window, clock, expected), expected)
-        steps = _with_shared_stamps_settled(window, steps, clock, inputs, expected)
+        is_coarse = _has_coarse_stamps(window, steps, inputs, expected, self._has_coarse_stamps)
+        if is_coarse:
+            steps = _with_shared_stamps_spread(window, steps, clock, expected)
+        else:
+            steps = _with_rows_replaced(window, steps, expected)
         if not clock.counts_rows:
             steps = _without_rounding(window, steps, expected)
 
@@ -227,6 +235,7 @@ class LogReader:
         if not self._can_resample:
             spacing.check_steadiness(history, expected or sample_time, window.source)
         self._last_steps = history[-_REMEMBERED_STEPS:].copy()
+        self._has_coarse_stamps |= is_coarse and len(steps) >= spacing.ENOUGH_STEPS
 
         counts, is_even = spacing.in_samples(steps, sample_time)
         if not is_even:
@@ -292,18 +301,34 @@ def _forward_steps(window: _Window, stamps: Stamps, expected: float | None) -> n
     return steps
 
 
-def _with_shared_stamps_settled(
-    window: _Window, steps: np.ndarray, clock: Clock, inputs: int, expected: float | None
+def _has_coarse_stamps(
+    window: _Window, steps: np.ndarray, inputs: int, expected: float | None, had: bool
+) -> bool:
+    if steps.all():
+        return False
+    outputs = window.values[:, inputs:]
+    measured = outputs if np.isfinite(outputs).any() else window.values
+    return had or rounding.are_stamps_coarse(steps, measured, expected)
+
+
+def _with_shared_stamps_spread(
+    window: _Window, steps: np.ndarray, clock: Clock, expected: float | None
 ) -> np.ndarray:
-    """A step stays 0 only where a row replaces the one before it."""
+    _refuse_interleaved(window.table.iloc[window.order[:_REMEMBERED_STEPS]], steps, clock)
+    if steps.any():
+        window.note(
+            "coarse",
+            steps == 0,
+            "rows share their stamps, and were spread evenly. Such stamps can hide a lost row.",
+        )
+    steady = rounding.without_jitter(steps, fewest=1)
+    return rounding.spread_evenly(steps, expected) if steady is None else steady
+
+
+def _with_rows_replaced(window: _Window, steps: np.ndarray, expected: float | None) -> np.ndarray:
+    """A step stays 0 where a row replaces the one before it."""
     if steps.all():
         return steps
-    outputs = window.values[:, inputs:]
-    if spacing.are_stamps_coarse(steps, outputs if np.isfinite(outputs).any() else window.values):
-        _refuse_interleaved(window.table.iloc[window.order[:_REMEMBERED_STEPS]], steps, clock)
-        if steps.any():
-            window.note("coarse", steps == 0, "rows share their stamps, and were spread evenly.")
-        return spacing.spread_evenly(steps, expected)
     is_repeat = spacing.repeated_rows(steps, window.values)
     is_second = (steps == 0) & ~is_repeat
     window.note("repeat", is_repeat, f"the first of {is_repeat.sum():,} repeated rows, left out.")
@@ -320,14 +345,16 @@ def _with_shared_stamps_settled(
 
 
 def _without_rounding(window: _Window, steps: np.ndarray, expected: float | None) -> np.ndarray:
-    rounding = spacing.rounding_of(steps, expected)
-    if rounding is None:
+    if steps.all() and (steady := rounding.without_jitter(steps)) is not None:
+        return steady
+    found = rounding.rounding_of(steps, expected)
+    if found is None:
         return steps
-    if not rounding.is_doubtful:
-        return rounding.steps
+    if not found.is_doubtful:
+        return found.steps
     window.notes["rounded"] = (
         f"{window.source}: samples are skipped at regular intervals. If instead the stamps are "
-        f"rounded, and a row was logged every {rounding.step:.3g}, {_AS_THEY_ARE}"
+        f"rounded, and a row was logged every {found.step:.3g}, {_AS_THEY_ARE}"
     )
     return steps
 
@@ -355,9 +382,11 @@ def _note_gaps(window: _Window, counts: np.ndarray, is_even: bool) -> None:
     if is_even:
         skipped = np.where(is_gap, 0, np.maximum(counts - 1, 0))
         total = skipped[window.first_new_step :].sum()
-        window.note(
-            "skip", skipped > 0, f"the first of {total:,.0f} skipped samples. They were bridged."
-        )
+        text = f"the first of {total:,.0f} skipped samples. They were bridged."
+        is_often = np.sum(skipped > 0) > max(_RARE_LOSS * len(counts), spacing.FEWEST_STEPS)
+        if is_often and "rounded" not in window.notes:
+            text += f" If instead the stamps lack digits, export more, or {_AS_THEY_ARE}"
+        window.note("skip", skipped > 0, text)
     window.note(
         "gap",
         is_gap,

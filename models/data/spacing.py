@@ -1,7 +1,5 @@
 """What the steps between a log's time stamps show: its sample time, its gaps and its faults."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
@@ -13,9 +11,6 @@ SAME_SAMPLE_TIME = 0.02
 JITTER = 0.3
 # How many steps show a sample time that is far off, and one that is slightly off.
 FEWEST_STEPS, ENOUGH_STEPS = 5, 20
-_SAME_STEP = 1e-3
-# This share of the steps must fit a pattern. The rest may be gaps.
-_MOST = 0.9
 
 
 def follows_gap(steps: np.ndarray) -> np.ndarray:
@@ -50,78 +45,6 @@ def clock_changes(steps: np.ndarray, moments: np.ndarray, expected: float | None
     return shifts
 
 
-def are_stamps_coarse(steps: np.ndarray, outputs: np.ndarray) -> bool:
-    """Whether the stamps lack digits, so that most of them stand for several samples."""
-    is_shared = steps == 0
-    shared_stamps = np.sum(is_shared & np.append(True, ~is_shared[:-1]))
-    if 2 * shared_stamps < np.sum(~is_shared) + 1:
-        return False
-    return bool(repeated_rows(steps, outputs).sum() < 0.9 * is_shared.sum())
-
-
-def spread_evenly(steps: np.ndarray, expected: float | None) -> np.ndarray:
-    """The steps between rows that divide their stamps evenly."""
-    changes = np.flatnonzero(steps)
-    if not len(changes):
-        return np.full(len(steps), expected or 1.0)
-    tick = np.quantile(steps[changes], 0.5, method="lower")
-    is_late = steps > 1.5 * tick
-    is_whole = ~is_late[changes[:-1]] & ~is_late[changes[1:]]
-    sizes = np.diff(changes)[is_whole]
-    step = tick / (sizes.mean() if len(sizes) else (len(steps) + 1) / (len(changes) + 1))
-    if expected and (not len(sizes) or abs(tick / expected - sizes.mean()) < 1 / len(sizes) + 0.1):
-        step = expected
-    return step + np.where(is_late, np.round((steps - tick) / step) * step, 0)
-
-
-class Rounding(NamedTuple):
-    """Even samples whose stamps lack a digit, so that steps come in two sizes.
-
-    Attributes:
-        step: The true sample time.
-        steps: The steps as they were before the rounding.
-        is_doubtful: Whether a log that skips every n-th sample would look just the same.
-    """
-
-    step: float
-    steps: np.ndarray
-    is_doubtful: bool
-
-
-def rounding_of(steps: np.ndarray, expected: float | None) -> Rounding | None:
-    """What steps such as 1, 1, 2, 1, 2 hide. Unlike a loss, rounding recurs at even distances."""
-    if not len(steps) or (usual := np.quantile(steps, 0.5, method="lower")) <= 0:
-        return None
-    is_usual = np.isclose(steps, usual, _SAME_STEP, 0)
-    others = steps[~is_usual]
-    other = np.quantile(others, 0.5, method="lower") if len(others) else 2 * usual
-    is_other = np.isclose(steps, other, _SAME_STEP, 0)
-    short, long = sorted([usual, other])
-    is_either = is_usual | is_other
-    if long > 2 * short * (1 + _SAME_STEP) or is_either.mean() < _MOST:
-        return None
-
-    step = float(steps[is_either].mean())
-    # The stamps at both ends are off by less than a tick in all.
-    room = (long - short) / is_either.sum()
-    is_doubtful = False
-    if expected and short * (1 + _SAME_STEP) < expected < long * (1 - _SAME_STEP):
-        if abs(step - expected) > room + SAME_SAMPLE_TIME * expected:
-            return None
-        step = step if room < _SAME_STEP * step else expected
-    else:
-        places = np.flatnonzero(is_other)
-        is_unbroken = np.diff(np.cumsum(~is_either)[places]) == 0
-        distances = np.diff(places)[is_unbroken]
-        # Halves are rounded to even numbers, now up and now down.
-        if len(distances) < FEWEST_STEPS or np.ptp(distances) > 2:
-            return None
-        could_skip = np.isclose(long, 2 * short, _SAME_STEP) and step <= 1.5 * short + room
-        is_doubtful = could_skip and (not np.ptp(distances) or expected is not None)
-    whole = np.where(is_either, 1, np.round(steps / step))
-    return Rounding(step, step * np.where(whole > 0, whole, steps / step), is_doubtful)
-
-
 def sample_time_of(steps: np.ndarray) -> float | None:
     if not len(steps):
         return None
@@ -130,6 +53,9 @@ def sample_time_of(steps: np.ndarray) -> float | None:
     if not is_even and (is_single := np.abs(steps / median - 1) < 0.55).any():
         # Stamps that are both rounded and jittery are even only about their mean step.
         counts, is_even = in_samples(steps, steps[is_single].mean())
+    if not is_even:
+        # Where about half of the steps skip a sample, the median misses the others.
+        counts, is_even = in_samples(steps, float(np.quantile(steps, 0.4, method="lower")))
     is_short = ~follows_gap(counts)
     return float(f"{steps[is_short].sum() / counts[is_short].sum() if is_even else median:.9g}")
 
@@ -148,7 +74,9 @@ def check_sample_time(steps: np.ndarray, step: float, expected: float, source: s
     if len(steps) < FEWEST_STEPS or abs(step / expected - 1) <= SAME_SAMPLE_TIME:
         return
     scatter = np.std(np.log(steps[~follows_gap(steps / step)])) / np.sqrt(len(steps))
-    tolerance = SAME_SAMPLE_TIME + 5 * scatter + (JITTER if len(steps) < ENOUGH_STEPS else 0)
+    # Rounded stamps may put the ends off by a step.
+    ends = JITTER if len(steps) < ENOUGH_STEPS else 1 / len(steps)
+    tolerance = SAME_SAMPLE_TIME + 5 * scatter + ends
     if abs(np.log(step / expected)) > tolerance:
         raise _other_sample_time(f"{source} is", step, expected)
 

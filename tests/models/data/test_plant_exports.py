@@ -75,15 +75,46 @@ def test_a_regular_loss_is_bridged_and_its_other_reading_named():
     assert any("every 1.25" in note for note in data.notes)
 
 
-@pytest.mark.parametrize("step", [1.3, 2.25])
+def in_whole_seconds(seconds):
+    return timed("time", pd.Timestamp("2024-03-11") + pd.to_timedelta(np.floor(seconds), "s"))
+
+
+@pytest.mark.parametrize(("step", "jitter"), [(0.75, 0), (0.96, 0), (1, 0.03), (2, 0.03)])
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_whole_seconds_near_the_sample_time_lose_no_row(step, jitter, seed):
+    data = read(in_whole_seconds(K * step + np.random.default_rng(seed).normal(0, jitter, len(K))))
+    np.testing.assert_array_equal(data.records[0].y[:, 0], LOG.y)
+    assert data.sample_time == pytest.approx(step, rel=0.005)
+
+
+def test_lost_rows_are_counted_among_jittery_whole_seconds():
+    log = in_whole_seconds(K + np.random.default_rng(0).normal(0, 0.03, len(K)))
+    (record,) = read(log.drop([50, 120, 121])).records
+    assert (len(record.y), np.isnan(record.y).sum()) == (len(LOG), 3)
+
+
+def test_uneven_stamps_that_repeat_are_not_spread():
+    times = np.cumsum(np.where(K % 20 == 7, 0, 1 + 0.4 * np.sin(K)))
+    notes = " ".join(read(timed("time", times)).notes)
+    assert "later row holds" in notes
+    assert "interpolated" in notes
+
+
+def test_many_skipped_rows_may_be_rounded_stamps():
+    (note,) = read(in_whole_seconds(K * 1.3).drop(range(10, 200, 17))).notes
+    assert "If instead the stamps lack digits" in note
+
+
+@pytest.mark.filterwarnings("ignore::jaxevo.models.DataWarning")
+@pytest.mark.parametrize("step", [0.75, 0.96, 1.3, 2.25])
 def test_a_stream_takes_rounded_stamps_as_the_whole_log_does(step):
-    log = timed("time", pd.Timestamp("2024-03-11") + pd.to_timedelta(np.floor(K * step), "s"))
+    log = in_whole_seconds(K * step)
     detector = fdi.fit_detector(log, generators="linear")
     whole, stream = detector.run(log), detector.stream()
     without_time = detector.run(LOG)
     np.testing.assert_allclose(whole.score, without_time.score, rtol=1e-4, atol=1e-6)
-    pieces = pd.concat([stream.run(log[k : k + 1]) for k in range(40)])
-    np.testing.assert_allclose(pieces.score, whole.score[:40], rtol=1e-4, atol=1e-6)
+    pieces = pd.concat([stream.run(log[k : k + 1]) for k in range(80)])
+    np.testing.assert_allclose(pieces.score, whole.score[:80], rtol=1e-4, atol=1e-6)
 
 
 def test_a_column_may_divide_the_stamps(tmp_path):
@@ -230,3 +261,34 @@ def test_first_outputs_of_a_log_that_is_newest_first():
     np.testing.assert_allclose(model.simulate(later[::-1], later.y[:30]), later.y[::-1], atol=0.01)
     with pytest.warns(models.DataWarning, match="no output for the oldest row"):
         model.simulate(later[::-1], later.y[::-1][:30])
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("y.StatusCode", 0, 0x80310000),
+        ("y.Quality", "0xC0", "0x18"),
+        ("y_status", 128, 0),
+        ("y.Validity", 1, 0),
+        ("y valid", True, False),
+    ],
+)
+def test_other_codes_of_quality(name, good, bad):
+    log = DATED.assign(**{name: np.where(IS_BAD, bad, good)}).rename(columns={"y": "y.Value"})
+    assert_is_the_log(read(log, outputs="y.Value"), 60, "quality is bad", WITH_HOLES)
+
+
+@pytest.mark.parametrize("codes", [(-9999, -32768), (-9999, -9998), (9999, 65535)])
+def test_several_codes_for_no_value(codes):
+    log = DATED.assign(y=LOG.y.mask(IS_BAD, np.where(K < 100, *codes)))
+    np.testing.assert_array_equal(read(log).records[0].y[:, 0], WITH_HOLES.y)
+
+
+@pytest.mark.filterwarnings("ignore::jaxevo.models.DataWarning")
+def test_a_detector_watches_a_status_but_not_a_quality():
+    log = DATED.assign(
+        y=LOG.y.mask(IS_BAD, 50), y_quality=np.where(IS_BAD, 0, 192), u_status=K // 7 % 2
+    )
+    detector = fdi.fit_detector(log, inputs="u", generators="linear")
+    assert detector.outputs == ["y", "u_status"]
+    assert detector.run(log.assign(y=log.y + (K >= 150))).alarm[150:].mean() > 0.5
