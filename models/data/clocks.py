@@ -25,8 +25,11 @@ from jaxevo.models.data.stamps import (
 
 INDEX = -1
 _SAMPLED_ROWS, _STEPS_TO_TELL = 1000, 3
-_TIME = "time|zeit|uhrzeit|temps|heure|tiempo|hora|tempo|tijd|tid|aika|czas|время|时间|時間|時刻"
-_TIME_UNIT = "[mnuµ]?s|m?secs?|(milli)?seconds?|min|minutes?|h|hrs?|hours?|d|days?|utc"
+_TIME = (
+    "time|zeit|uhrzeit|temps|heure|tiempo|hora|tempo|timp|tijd|tid|aika|czas|čas|idő|zaman|waktu"
+    "|время|时间|時間|時刻|日時|시간|시각"
+)
+_TIME_UNIT = "[mnu\u03bc]?s|m?secs?|(milli)?seconds?|min|minutes?|h|hrs?|hours?|d|days?|utc"
 _TIME_NAME = re.compile(
     rf"((date|local|elapsed|unix) ?)?({_TIME}|date|datum|epoch|hhmm(ss)?)( ?(stamp|stempel))?"
     rf"( ?({_TIME_UNIT}))?"
@@ -194,7 +197,7 @@ def _clock_among(table: pd.DataFrame, time: Any, spare: list[int]) -> Clock | No
 
 
 def is_named_as_time(label: str) -> bool:
-    return label in ("t", "tout") or _naming(label) == 2
+    return label in ("t", "ts", "tout") or _naming(label) == 2
 
 
 def _column(table: pd.DataFrame, position: int) -> pd.Series:
@@ -208,6 +211,7 @@ def _column(table: pd.DataFrame, position: int) -> pd.Series:
 def _naming(label: Any) -> int:
     """2 for a name of time, 1 for one that hints at it, and 0 for any other."""
     name, unit = columns.name_and_unit(str(label))
+    name = re.sub(r"^(\w+\.)+(?=\w+\.)", "", name)  # Of nested structs, the innermost.
     name = re.sub(r"[\W_]+", " ", name).strip()
     has_time_unit = bool(re.fullmatch(rf"{_TIME_UNIT}|[hms:.]{{4,}}", unit))
     if _TIME_NAME.fullmatch(name):
@@ -256,9 +260,11 @@ def _rank(table: pd.DataFrame, position: int) -> tuple[tuple[bool, ...], bool] |
     is_even = steps.even >= 0.8
     if steps.total < _STEPS_TO_TELL:
         return None
-    if not (
-        is_even or (steps.regular >= 0.5 and (is_leading or (is_date and naming) or _is_t(column)))
-    ):
+    is_jittery = steps.regular >= 0.5 and (is_leading or (is_date and naming) or _is_t(column))
+    # A solver with a variable step gives a time that has no usual step, but never turns round.
+    is_uneven = advances and steps.one_way > 0.99
+    is_uneven &= _is_t(column) or (is_leading and naming > 0 and str(column.name).strip() != "T")
+    if not (is_even or is_jittery or is_uneven):
         return None
     if not naming:
         return (rank, True) if is_date else None
@@ -266,8 +272,8 @@ def _rank(table: pd.DataFrame, position: int) -> tuple[tuple[bool, ...], bool] |
 
 
 def _is_t(column: pd.Series) -> bool:
-    """In capitals it is as often a temperature."""
-    return bool(re.match(r"ts?\b", str(column.name).strip()))
+    """Also as a struct's field. In capitals it is as often a temperature."""
+    return bool(re.match(r"(\w+\.)*(ts?|tout)\b|(\w+\.)+[Tt]ime$", str(column.name).strip()))
 
 
 def _varies(column: pd.Series) -> bool:

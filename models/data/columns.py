@@ -1,6 +1,7 @@
 """Choosing a table's columns."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,10 +26,15 @@ def listed(names: Any) -> list[Any]:
     return [names] if isinstance(names, str | int | np.integer) else list(names)
 
 
+def named(wanted: Sequence[Any]) -> list[Any]:
+    """The names without the `...` that stands for all other columns."""
+    return [name for name in wanted if name is not ...]
+
+
 def position(table: pd.DataFrame, name: Any) -> int:
     """Where a column is: by its exact name, then in any letter case, then by number from 1."""
     labels, text = [str(label).strip() for label in table.columns], str(name).strip()
-    for key in (str, str.casefold, _bare):
+    for key in (str, str.casefold, _folded, _bare):
         found = [i for i, label in enumerate(labels) if key(label) == key(text)]
         if len(found) > 1:
             raise UsageError(
@@ -60,9 +66,15 @@ def has_columns(table: pd.DataFrame, names: Sequence[Any]) -> bool:
 
 def name_and_unit(label: str) -> tuple[str, str]:
     """In lower case. The unit is what follows the name in brackets."""
-    label = label.strip().casefold()
+    label = _folded(label.strip())
     unit = _UNIT.search(label)
     return (label[: unit.start()], unit[1].strip()) if unit else (label, "")
+
+
+def _folded(label: str) -> str:
+    """One spelling for letter case, accents written apart, full-width forms and the Turkish i's."""
+    label = unicodedata.normalize("NFKC", label).casefold()
+    return label.replace("i\u0307", "i").replace("\u0131", "i")
 
 
 def _bare(label: str) -> str:

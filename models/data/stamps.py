@@ -30,16 +30,20 @@ _RESPELLINGS = [
     (r"""^(?:="|['\[])(.*)["'\]]$""", r"\1"),
     (r"^(?:L?DT|L?TOD|L?T|L?TIME|D|DATE|DATE_AND_TIME|TIME_OF_DAY)#", ""),  # IEC 61131-3
     (r"^(\d{4})[_:年](\d\d?)[_:月](\d\d?)(?:日 ?|[ _])", r"\1-\2-\3 "),
+    (r"(\d)[時时](\d\d?)分(\d\d?)秒$", r"\1:\2:\3"),
+    (r"(\d)[時时](\d\d?)分$", r"\1:\2"),
     (r"(\d[ _]\d\d)_(\d\d)_(\d\d)$", r"\1:\2:\3"),
     (r"([A-Za-z]{3}/?\d\d(?:\d\d)?):(\d\d:\d\d:\d\d)", r"\1 \2"),  # SAS
     (r"(^|\d )(\d\d?)h(\d\d)$", r"\1\2:\3"),
     (r"^(\d+[-/.]\d+[-/.]\d+ \d\d?)\.(\d\d)$", r"\1:\2"),
 ]
-_RARE_SPELLING = re.compile(r"[#'\[_:年h ]")
+_RARE_SPELLING = re.compile(r"[#'\[_:年分h ]")
 _SUFFIX = re.compile(
-    r"(?:(?P<half>[AP])\.?M\.?)? ?\(?(?P<zone>[A-Z]{1,5})?\)? ?"
+    r"(?:(?P<half>[AP])\.?\s?M\.?)? ?\(?(?P<zone>[A-Z]{1,5})?\)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)? ?(?P<year>\d{4})?"
 )
+# In a workbook, a time of day past 24 hours comes as a date in January 1900.
+_ELAPSED_DAYS = re.compile(r"(-)|(?:1900-01-)?(\d*) ?(d|days?|\.)?")
 _SUMMER_ZONE = re.compile(r"[A-Z]{1,2}DT|[CEMW]EST|BST|MESZ")
 _DIGIT_FORMATS = {
     8: ["%Y%m%d"],
@@ -149,7 +153,7 @@ def _from_text(text: pd.Series, sample_time: float | None) -> Stamps:
     seconds, dates, has_zone = _clock_text(text)
     codes, spellings = pd.factorize(dates)
     spellings = [spelling.rstrip(" ,T_") for spelling in spellings]
-    elapsed = [re.fullmatch(r"(-)|(\d*) ?(d|days?|\.)?", spelling) for spelling in spellings]
+    elapsed = [_ELAPSED_DAYS.fullmatch(spelling) for spelling in spellings]
     if not elapsed[codes[np.argmin(np.isnan(seconds))]]:
         days = _days(spellings, codes)
         first_day = days[np.argmin(np.isnan(days))]
@@ -263,7 +267,9 @@ def _from_numbers(numbers: np.ndarray, name: str, sample_time: float | None) -> 
         return plain
     if dates := _dates_from_digits(numbers, known[0]):
         return dates
-    if dates := _dates_since_epoch(numbers, known) or _dates_in_days(numbers, known, name):
+    if dates := _dates_since_epoch(numbers, known) or _dates_in_days(
+        numbers, known, is_likely=bool(sample_time) or "dat" in name.lower()
+    ):
         # A sample time may be stated in the column's own unit.
         return _nearest([dates, plain], sample_time) if sample_time else dates
     return _clock_from_digits(numbers, known, name, sample_time) or plain
@@ -291,15 +297,20 @@ def _dates_since_epoch(numbers: np.ndarray, known: np.ndarray) -> Stamps | None:
     return None
 
 
-def _dates_in_days(numbers: np.ndarray, known: np.ndarray, name: str) -> Stamps | None:
-    """The serial dates of spreadsheets and MATLAB, and Julian days, at a usual step."""
+def _dates_in_days(numbers: np.ndarray, known: np.ndarray, is_likely: bool) -> Stamps | None:
+    """Serial dates of spreadsheets and MATLAB, and Julian days, if likely or at a usual step."""
     for start in (_SPREADSHEET_1970, _MATLAB_1970, _JULIAN_1970):
         if known.min() > start + _FIRST_DAY and known.max() < start + _LAST_DAY:
-            step = DAY * typical_step(known)
-            if "dat" in name.lower() or np.any(np.abs(step / _USUAL_STEPS - 1) < 0.01):
-                first_day = np.floor(known[0])
-                seconds = np.round(DAY * (numbers - first_day), 3 if step < 2.5 else 0)
-                return Stamps(seconds, "date", DAY * (first_day - start))
+            first_day = np.floor(known[0])
+            seconds = np.round(DAY * (numbers - first_day), 3)
+            # Five decimals of a day are 0.864 s, so whole seconds may step more evenly.
+            whole = np.round(seconds)
+            if np.diff(whole).all() and _odd_steps(whole) < _odd_steps(seconds):
+                seconds = whole
+            step = typical_step(seconds)
+            mean_step = DAY * np.ptp(known) / max(len(known) - 1, 1)
+            if is_likely or np.isclose([[step], [mean_step]], _USUAL_STEPS, 0.01).any():
+                return Stamps(whole if step >= 2.5 else seconds, "date", DAY * (first_day - start))
     return None
 
 
