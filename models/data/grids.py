@@ -10,6 +10,8 @@ import pandas as pd
 from jaxevo.errors import UsageError
 from jaxevo.models.data.columns import name_and_unit
 from jaxevo.models.data.numbers import (
+    UNIT_IN_CELL,
+    UNIT_REMEDY,
     decimal_mark,
     is_missing,
     is_number,
@@ -23,6 +25,7 @@ HEAD_ROWS = 200
 _MOST_ROWS_ABOVE_HEADER_WITH_NUMBERS = 2
 _FEWEST_SUMMED_ROWS = 10
 _WINCC_FOOTER = "$RT_COUNT$"
+_LIMIT = r"(?i)(lo|low|lower|hi|high|upper|min|minimum|max|maximum|lsl|usl)\W*(limit|range)?\W*"
 _FAILED_READING = re.compile(r"#|.*(bad|time.?out|err|fail|invalid|no data|over)", re.I)
 
 
@@ -59,7 +62,7 @@ def table_in(
             f"line {grid.index[header]} has more words than there are columns, so their names are "
             "unclear. Put two spaces between the names, or quotes around them."
         )
-    mark = decimal or decimal_mark(body) or ("," if delimiter == ";" else None)
+    mark = decimal or decimal_mark(body, delimiter)
     table = body.apply(lambda column: parsed(column, mark))
     table.columns = [name or i for i, name in enumerate(names or [""] * grid.shape[1], 1)]
     is_unused = [isinstance(name, int) for name in table] & table.isna().all().to_numpy()
@@ -168,7 +171,8 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
     """The header's row, if there is one, and the first row of samples."""
     is_number, is_blank = _cells(head, looks_numeric), _cells(head, is_missing)
     if not is_number.any():
-        raise UsageError("it holds no rows of numbers.")
+        has_units = any(re.fullmatch(UNIT_IN_CELL, cell) for cell in head.to_numpy()[-1:].ravel())
+        raise UsageError("it holds no rows of numbers." + f" {UNIT_REMEDY}" * has_units)
     late = slice(len(head) // 2, None)
     is_signal = is_number[late].sum(axis=0) > (~is_number & ~is_blank)[late].sum(axis=0)
     words = (~is_number & ~is_blank)[:, is_signal].sum(axis=1)
@@ -198,7 +202,10 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
         return None, int(np.argmax((is_number.any(axis=1) | is_stamped) & (words == 0)))
     has_unit = (words > 0) | (head == "-").to_numpy(bool).any(axis=1)
     is_units = ~is_number[:, is_signal].any(axis=1) & has_unit & ~is_stamped
+    # A limit has its label where the samples have a stamp or a number.
+    is_limit = head.iloc[:, 0].str.fullmatch(_LIMIT).to_numpy(bool)
+    is_limit = is_limit & ((is_stamp | is_number)[late, 0].mean() > 0.5)
     first = header + 1
-    while first < len(head) and is_units[first]:
+    while first < len(head) and (is_units[first] or is_limit[first]):
         first += 1
     return header, first

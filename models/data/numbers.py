@@ -19,6 +19,11 @@ _SUMMARY = (
 # Fewer rows cannot show whether a column is one of text.
 _ROWS_TO_TELL_TEXT = 100
 _EXPONENT = r"([eEdD][-+]?\d+)?"
+# A word, or PI's error number before one, or the NaN of Microsoft's C library.
+_STATUS = r"((\[-?\d+\] *)?[A-Za-z#]|-?1[.,]#(QNAN|SNAN|IND)|" + "[^0-9\uff10-\uff19]*$)"
+UNIT_IN_CELL = r"[-+]?\d+([.,]\d+)? ?([%°]|[A-Za-zµ]+\b)[^-+.,]*"
+UNIT_REMEDY = "A unit belongs in the header, not in the cells."
+_GROUPED = r"[-+]?[1-9]\d{0,2}([.,]\d{3})+"
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
@@ -56,16 +61,33 @@ def _form(mark: str) -> str:
     return f"[-+\u2212]?({whole}({point}\\d*)?|{point}\\d+){_EXPONENT}"
 
 
-def decimal_mark(cells: pd.DataFrame) -> str | None:
-    """The mark that the numbers show, or None if all could be read either way."""
-    if not any(column.str.contains(",", regex=False).any() for _, column in cells.items()):
+def decimal_mark(cells: pd.DataFrame, delimiter: str | None = None) -> str | None:
+    """The mark that the numbers or the `delimiter` show, or None if either could be meant."""
+    has_commas = any(column.str.contains(",", regex=False).any() for _, column in cells.items())
+    has_groups = delimiter != "," and any(_crosses_a_thousand(own) for _, own in cells.items())
+    if not (has_commas or has_groups):
         return "."
     votes = dict.fromkeys(DECIMAL_MARKS, 0)
     for _, column in cells.items():
         fits = {mark: column.str.fullmatch(_form(mark)) for mark in DECIMAL_MARKS}
         for mark, other in DECIMAL_MARKS.items():
             votes[mark] += int((fits[mark] & ~fits[other]).sum())
-    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    return "," if delimiter == ";" and not has_groups else None
+
+
+def _crosses_a_thousand(cells: pd.Series) -> bool:
+    """Whether a column holds numbers such as 935 and 1.089, and none such as 1.09 or 0.935."""
+    is_grouped = cells.str.fullmatch(_GROUPED)
+    if not is_grouped.any() or cells[~is_grouped].str.match(r"[-+]?(\d*[.,]\d|\d{4})").any():
+        return False
+    small = cells[~is_grouped & ~cells.isin(["999", "-999"])]  # Those are codes for no value.
+    small = small[small.str.fullmatch(r"[-+]?\d{1,3}")]
+    if not len(small):
+        return False
+    thousands = cells[is_grouped].str.replace(r"[.,].*", "", regex=True)
+    return bool(small.astype(float).abs().max() > 10 * thousands.astype(float).abs().min())
 
 
 def parsed(cells: pd.Series, mark: str | None) -> pd.Series:
@@ -91,7 +113,7 @@ def as_floats(column: pd.Series, source: str, mark: str | None) -> tuple[np.ndar
         numbers = converted.to_numpy()
         if is_bad.any() and (len(cells) < _ROWS_TO_TELL_TEXT or holds_numbers(cells)):
             bad = cells[is_bad]
-            is_word = bad.str.match("([A-Za-z#]|[^0-9\uff10-\uff19]*$)")
+            is_word = bad.str.match(_STATUS)
             is_word &= ~is_summary(bad) & ~bad.str.fullmatch(r"(?i)[-+]?inf(inity)?")
             words = np.flatnonzero(is_bad)[is_word.to_numpy(bool)]
             is_bad = is_bad.copy()
@@ -99,12 +121,11 @@ def as_floats(column: pd.Series, source: str, mark: str | None) -> tuple[np.ndar
     if is_bad.any():
         row = int(np.argmax(is_bad))
         value = str(column.iloc[row])
-        is_ambiguous = "," in value and looks_numeric(pd.Series([value])).all()
-        remedy = (
-            "Its decimal mark is unclear: say which with decimal= or --decimal."
-            if is_ambiguous
-            else "Correct it, or leave the cell empty."
-        )
+        remedy = "Correct it, or leave the cell empty."
+        if is_number(value.strip()) and re.search("[.,]", value):
+            remedy = "Its decimal mark is unclear: say which with decimal= or --decimal."
+        elif re.fullmatch(UNIT_IN_CELL, value.strip()):
+            remedy += f" {UNIT_REMEDY}"
         raise UsageError(
             f"{place(column, row, source)}: {value!r} in column {column.name} is not a finite "
             f"number. {remedy}"
@@ -119,7 +140,8 @@ def place(table: pd.Series | pd.DataFrame, row: int, source: str) -> str:
 
 def _converted(cells: pd.Series, mark: str | None) -> tuple[pd.Series, np.ndarray]:
     """The numbers, and which cells are neither a number nor missing."""
-    if mark != ",":
+    unclear = "[.,]" if mark is None and _crosses_a_thousand(cells) else ","
+    if mark != "," and unclear == ",":
         try:
             numbers = cells.astype("float64[pyarrow]").astype(float)
             return numbers, np.isinf(numbers.to_numpy())
@@ -128,7 +150,7 @@ def _converted(cells: pd.Series, mark: str | None) -> tuple[pd.Series, np.ndarra
     cells = cells.str.lower().replace(_TRUTHS)
     is_numeric = cells.str.fullmatch(_form(mark or "."))
     if mark is None:
-        is_numeric &= ~cells.str.contains(",", regex=False)
+        is_numeric &= ~cells.str.contains(unclear)
     plain = cells.where(is_numeric, "nan")
     plain = plain.str.replace(f"[{DECIMAL_MARKS[mark or '.']}{_SPACES[1:]}", "", regex=True)
     for old, new in ((",", "."), ("\u2212", "-"), ("d", "e")):
