@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
@@ -40,6 +41,7 @@ def read_table(
         path: The file. Its suffix gives the format, and an unknown one means text. It may be
             compressed as .gz, .bz2, .xz or .zip.
         wanted: Names of columns, which help to find the header, the sheet and the variables.
+            Two or more tags among them give the rows, unless `...` is there for all the others.
         decimal: "." or ",", for a file whose numbers could be read either way.
         sheet: The name of a workbook's sheet.
         encoding: That of a text file, such as "cp1251". By default UTF-8, UTF-16 or Windows-1252.
@@ -72,11 +74,17 @@ def _read(
         is_labelled = any(table.index.names) or table.index.dtype.kind in "Mm"
         return _numbered(table.reset_index(drop=not is_labelled))
     if suffix == ".mat":
-        return _numbered(read_mat(io.BytesIO(content), wanted))
-    content = text.in_utf_8(content, encoding)
+        return _numbered(read_mat(io.BytesIO(content), columns.named(wanted)))
+    content = text.without_rules(text.in_utf_8(content, encoding))
     grid, delimiter = text.grid_of(content)
+    is_cut_off = text.is_cut_off(content, delimiter)
     del content
-    return table_in(grid, wanted, decimal, delimiter)
+    table = table_in(grid, columns.named(wanted), decimal, delimiter)
+    if is_cut_off and len(table) > 1 and table.index[-1] == len(grid):
+        note = f"{file}, line {len(grid)}: the last line is cut off, and was left out."
+        warnings.warn(note, columns.DataWarning, stacklevel=3)
+        return table.iloc[:-1]
+    return table
 
 
 def _unpacked(file: Path) -> tuple[bytes, str]:
@@ -115,14 +123,14 @@ def _workbook(
     tables, failure = {}, UsageError("it has no sheet.")
     for name, grid in grids.items():
         try:
-            table = table_in(grid.astype("string[pyarrow]"), wanted, decimal)
+            table = table_in(grid.astype("string[pyarrow]"), columns.named(wanted), decimal)
             tables[name] = with_tags_as_columns(table, wanted)
         except UsageError as error:
             failure = error
     if not tables:
         raise failure
     found = {
-        name: sum(columns.has_columns(table, [column]) for column in wanted)
+        name: sum(columns.has_columns(table, [column]) for column in columns.named(wanted))
         for name, table in tables.items()
     }
     fitting = [name for name in tables if found[name] == max(found.values())]

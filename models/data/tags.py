@@ -14,12 +14,18 @@ from jaxevo.models.data.numbers import holds_numbers, place
 from jaxevo.models.data.stamps import Stamps, looks_like_stamp, typical_step
 
 _MOST_COLUMNS, _MOST_CELLS = 10, 200_000_000
+_STEADY_PHASE, _NEARLY_HALF = 0.5, 0.4
 _TAG_NAME = re.compile(r"(tag|channel|sensor|signal|point|variable)[ _]?(id|no|index)?|id")
 _VALUE_NAME = re.compile(r"(_|var|tag ?)?(value|val|wert|valeur|valor|reading)")
 
 
 def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataFrame:
-    """The table itself, unless one of its columns says which signal each row's value is."""
+    """The table itself, unless one of its columns says which signal each row's value is.
+
+    The tags among several `wanted` names give the rows, unless a `...` there wants the others too.
+    A table that was made from tags has `attrs["from_tags"]` set.
+    """
+    wants_all, wanted = ... in wanted, columns.named(wanted)
     if table.shape[1] > _MOST_COLUMNS or len(table) < 2:
         return table
     if len(wanted) > 1 and columns.has_columns(table, wanted):
@@ -52,7 +58,10 @@ def with_tags_as_columns(table: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataF
     if not found:
         return table
     _, codes, tags = max(found, key=lambda candidate: candidate[0])
-    return _pivoted(table, clock, _past_repeated_hour(stamps, codes), values[0], codes, tags)
+    is_chosen = np.array([columns.name_and_unit(tag)[0] in asked for tag in tags])
+    is_chosen |= wants_all or is_chosen.sum() < 2
+    times = _past_repeated_hour(stamps, codes)
+    return _pivoted(table, clock, times, values[0], codes, tags, is_chosen[codes])
 
 
 def _holds_tags(column: pd.Series, name: str) -> bool:
@@ -92,6 +101,7 @@ def _pivoted(
     value: int,
     codes: np.ndarray,
     tags: list[str],
+    is_chosen: np.ndarray,
 ) -> pd.DataFrame:
     source = columns.source_of(table)
     if np.isnan(times).any():
@@ -99,22 +109,26 @@ def _pivoted(
         raise UsageError(f"{place(table, row, source)}: the time stamp is missing or unreadable.")
     cells = table.iloc[:, value].array
     entries = pd.DataFrame({"tag": codes, "time": times, "value": cells}).drop_duplicates()
-    if (is_second := entries.duplicated(["tag", "time"])).any():
+    if (is_second := entries.duplicated(["tag", "time"]) & is_chosen[entries.index]).any():
         row = int(is_second.idxmax())
         raise UsageError(
             f"{place(table, row, source)}: the tag {tags[codes[row]]} has a second value for this "
             "time stamp. Keep one, or export the times in UTC."
         )
-    moments, slots = np.unique(_aligned(times, codes), return_inverse=True)
+    leader = int(np.argmax(np.bincount(codes[is_chosen])))
+    aligned = _aligned(times, codes, leader)
+    moments = np.unique(aligned[is_chosen])
     if len(moments) * len(tags) > _MOST_CELLS:
         raise UsageError(
             f"{source} has {len(tags):,} tags at {len(moments):,} times, past the limit of "
             f"{_MOST_CELLS:,} cells. Export fewer tags."
         )
     rows = np.full((len(tags), len(moments)), -1)
-    rows[codes, slots] = np.arange(len(table))
-    leading = rows[np.argmax(np.bincount(codes))]
-    stamped = np.where(leading >= 0, leading, rows.max(axis=0))
+    # Of a faster tag's values the nearest is written last, and holds.
+    kept = np.argsort(-np.abs(times - aligned), kind="stable")
+    kept = kept[np.isin(aligned[kept], moments)]
+    rows[codes[kept], np.searchsorted(moments, aligned[kept])] = kept
+    stamped = np.where(rows[leader] >= 0, rows[leader], rows[np.unique(codes[is_chosen])].max(0))
     stamps = table.iloc[stamped, [i for i in clock.positions if i != INDEX]]
     signals = {tag: cells.take(at, allow_fill=True) for tag, at in zip(tags, rows, strict=True)}
     for position in [i for i, label in enumerate(table.columns) if flags.is_quality(label)]:
@@ -123,12 +137,25 @@ def _pivoted(
         for tag in np.flatnonzero(is_bad.any(axis=1)):
             signals[f"{tags[tag]} quality"] = np.where(is_bad[tag], "Bad", "Good")
     wide = pd.concat([stamps, pd.DataFrame(signals, stamps.index)], axis=1)
-    wide.attrs = table.attrs
+    wide.attrs = {**table.attrs, "from_tags": True}
     return wide
 
 
-def _aligned(times: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Tags are polled one after another, so each stamp goes to the commonest tag's nearest."""
-    grid = np.unique(times[codes == np.argmax(np.bincount(codes))])
-    nearest = grid[np.searchsorted((grid[:-1] + grid[1:]) / 2, times)]
-    return np.where(np.abs(times - nearest) <= typical_step(grid) / 2, nearest, times)
+def _aligned(times: np.ndarray, codes: np.ndarray, leader: int) -> np.ndarray:
+    """Tags are polled one after another, so each stamp goes to the `leader`'s of the same scan."""
+    grid = np.unique(times[codes == leader])
+    if len(grid) < 2:
+        return times
+    step, edges = typical_step(grid), (grid[:-1] + grid[1:]) / 2
+    phases = np.exp(2j * np.pi * (times - grid[np.searchsorted(edges, times)]) / step)
+    scans = times.copy()
+    for rows in pd.Series(codes).groupby(codes).indices.values():
+        mean = phases[rows].mean()
+        if abs(mean) > _STEADY_PHASE:
+            lag = np.angle(mean) / (2 * np.pi)
+            if abs(lag) > _NEARLY_HALF:  # Either scan is as near, so the log's start decides.
+                lag = lag % 1 - (times[rows].min() < grid[0])
+            scans[rows] -= lag * step
+    nearest = grid[np.searchsorted(edges, scans)]
+    is_near = np.minimum(np.abs(scans - nearest), np.abs(times - nearest)) <= step / 2
+    return np.where(is_near, nearest, times)

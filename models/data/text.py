@@ -15,13 +15,17 @@ from jaxevo.models.data.numbers import is_number
 from jaxevo.models.data.stamps import looks_like_stamp
 
 # Left to choose among all encodings, the detector misreads the few letters among a log's digits.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SNIFFED_LINES, _DELIMITERS = 40, [",", ";", "\t", "|", " "]
 _WORD = re.compile(r'"[^"]*"|\S+')
 _WIDE_SPACE, _SINGLE_SPACE = re.compile(r"\s{2,}"), re.compile(rb"(?<=\S) (?=\S)")
 # Stands for a space within a cell while the line is split.
 _INNER_SPACE = "\ue000"
 _DATE, _TIME = re.compile(r"\d+[-/.]\w+[-/.]\d+"), re.compile(r"\d+:\d\d.*")
+_RULE = re.compile(rb"^(?=.*[-=]{3})[-+=|:,; \t]+(?=\r?$)", re.M)
+_FRAME = re.compile(rb"^\+[-=][-+=]*\+(?=\r?$)", re.M)
+_FIRST_SAMPLE = re.compile(rb'^[|" \t]*[-+.]?\d', re.M)
+_END_BYTES = 2**16
 
 
 def in_utf_8(content: bytes, encoding: str | None) -> bytes:
@@ -33,9 +37,24 @@ def in_utf_8(content: bytes, encoding: str | None) -> bytes:
     if decoded is None:
         raise UsageError(
             "it is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with encoding= or "
-            "--encoding. Parquet, Excel and MAT files need their usual suffix."
+            "--encoding. Parquet, Excel, MAT and compressed files need their usual suffix."
         )
     return str(decoded).encode()
+
+
+def without_rules(content: bytes) -> bytes:
+    """Blanks the lines that SQL clients draw. Among the samples, dashes are missing values."""
+    sample = _FIRST_SAMPLE.search(content, 0, _END_BYTES)
+    end = sample.start() if sample else content.rfind(b"\n", 0, _END_BYTES) + 1
+    head, rules = _RULE.subn(b"", content[:end])
+    return head + _FRAME.sub(b"", content[end:]) if rules else content
+
+
+def is_cut_off(content: bytes, delimiter: str) -> bool:
+    """Whether the last line lacks its end and some cells, as when a logger is still writing."""
+    lines = [line for line in content[-_END_BYTES:].splitlines() if line][-_SNIFFED_LINES:]
+    counts = [len(line.split(None if delimiter == " " else delimiter.encode())) for line in lines]
+    return not content.endswith((b"\n", b"\r")) and counts[-1] < min(counts[:-1], default=0)
 
 
 def grid_of(content: bytes, delimiter: str | None = None) -> tuple[pd.DataFrame, str]:
