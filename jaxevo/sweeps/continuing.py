@@ -9,12 +9,15 @@ from jax import Array, lax
 from jax import numpy as jnp
 
 from jaxevo.engine.afresh import JitAfresh
+from jaxevo.engine.arrays import take
 from jaxevo.engine.contracts import Problem, as_arrays
 from jaxevo.engine.criteria import Target
 from jaxevo.engine.digests import array_digest, digest_of
-from jaxevo.engine.driver import Result, Run, Task, with_best
+from jaxevo.engine.driver import Result, Run, Task, start, with_best
 from jaxevo.engine.jaxprs import holds_tracers
 from jaxevo.engine.population import Population
+from jaxevo.engine.space import Space
+from jaxevo.engine.threefry import split
 from jaxevo.engine.tracing import is_traced, retraced
 from jaxevo.engine.user_code import holds_user_code
 from jaxevo.errors import UsageError
@@ -22,6 +25,9 @@ from jaxevo.errors import UsageError
 _UNKNOWN = 0
 # Values that are this close are kept, so that a run in parts repeats the whole one.
 _ROUNDING = 1e-5
+# The range of 16 normal draws is about 3.5 deviations, and a run's luckiest is under 7 away.
+_EVALUATIONS = 16
+_LUCK = 4
 
 
 def digests_of(problem: Problem, target: Any) -> np.ndarray:
@@ -49,12 +55,33 @@ def continued(run: Run, task: Task, digests: np.ndarray) -> Run:
             "new run, for example at x0=run.result.best_x. An objective that changes on purpose "
             "can take the epoch as an argument t."
         )
+    _check_algorithm(run, task)
     is_other_test = _differ(before[1], digests[1])
+    if isinstance(problem.criterion, Target):
+        # A traced target has no digest.
+        is_unknown = (before[1] == _UNKNOWN) | (digests[1] == _UNKNOWN)
+        is_other_test |= is_unknown & ~_meets(problem.criterion, run.result, run.state.space)
     run = run.replace(digests=None, result=run.result.without_success(is_other_test))
     # A digest does not see the global variables that a user's class reads.
     if problem.time_varying or (is_known and not holds_user_code(problem)):
         return run
     return _up_to_date(problem, run)
+
+
+def _check_algorithm(run: Run, task: Task) -> None:
+    """Another algorithm or setting may go on only if the run's state has all that it needs."""
+    needed = jax.eval_shape(start, task, run.key, run.key).state
+    pairs = [(part, run.state.memory.get(name)) for name, part in needed.memory.items()]
+    for new, old in [(needed.population, run.state.population), *pairs]:
+        if jax.tree.map(jnp.shape, new) != jax.tree.map(jnp.shape, old):
+            raise UsageError(
+                "This run was made by another algorithm, or with another population size. Go on "
+                "with the same, or begin a new run, for example at x0=run.result.best_x."
+            )
+
+
+def _meets(target: Target, result: Result, space: Space) -> Array:
+    return jnp.all(space.signed(result.best_value) >= space.signed(target.value))
 
 
 def _has_other_form(run: Run, problem: Problem) -> bool:
@@ -73,9 +100,9 @@ def _up_to_date(problem: Problem, run: Run) -> Run:
     state, old = run.state, run.result
     problem = problem.replace(**run.world)
     space = state.space.replace(bounds=problem.space.bounds)
-    first_key, second_key = jnp.eye(2, dtype=np.uint32)
+    keys = split(jnp.zeros(2, np.uint32), _EVALUATIONS)
     best_x = old.best_x if space.objective_shape else jax.tree.map(lambda a: a[None], old.best_x)
-    if jax.eval_shape(Problem.__call__, problem, best_x, state.epoch, first_key).x is not None:
+    if jax.eval_shape(Problem.__call__, problem, best_x, state.epoch, keys[0]).x is not None:
         # Such an evaluation improves its points, and so never gives the same value twice.
         return run
 
@@ -88,29 +115,29 @@ def _up_to_date(problem: Problem, run: Run) -> Run:
         best_score=jnp.full_like(old.best_score, -np.inf),
         violation=None if old.violation is None else jnp.full_like(old.violation, np.inf),
     )
-    best, best_again = (
-        scored(Population.unscored(best_x, space), key) for key in (first_key, second_key)
-    )
-    now = with_best(blank, best, space)
-    is_noise_free = _agree(now, with_best(blank, best_again, space), 0)
-    is_stale = is_noise_free & jnp.any(old.best_score > -np.inf) & ~_agree(now, old, _ROUNDING)
+    best = Population.unscored(best_x, space)
+    samples = lax.map(lambda key: with_best(blank, scored(best, key), space), keys)
+    holds = _is_among(old.best_value, samples.best_value)
+    if old.violation is not None:
+        holds &= _is_among(old.violation, samples.violation)
+    is_stale = jnp.any(old.best_score > -np.inf) & ~holds
 
     def renewed() -> tuple[Population, Result]:
-        population = scored(state.population, first_key)
-        result = with_best(now, population, space)
+        population = scored(state.population, keys[0])
+        result = with_best(take(samples, jnp.int32(0)), population, space)
         if isinstance(problem.criterion, Target):
-            result = result.without_success(~problem.criterion(best, state))
+            result = result.without_success(~problem.criterion(scored(best, keys[0]), state))
         return population, result
 
     population, result = lax.cond(is_stale, renewed, lambda: (state.population, old))
     return run.replace(state=state.replace(population=population, space=space), result=result)
 
 
-def _agree(first: Result, second: Result, tolerance: float) -> Array:
-    pairs: list[tuple[Any, Any]] = [(first.best_value, second.best_value)]
-    if first.violation is not None:
-        pairs.append((first.violation, second.violation))
-    return jnp.array([jnp.allclose(*pair, tolerance, 0, equal_nan=True) for pair in pairs]).all()
+def _is_among(value: Array, samples: Array) -> Array:
+    """Whether rounding, or a lucky draw of the samples' noise, could give `value`."""
+    noise = jnp.nan_to_num(jnp.nanmax(samples, axis=0) - jnp.nanmin(samples, axis=0), posinf=0)
+    is_close = jnp.isclose(samples, value[None], _ROUNDING, _LUCK * noise[None], equal_nan=True)
+    return is_close.any(axis=0).all()
 
 
 def _differ(before: Any, now: Any) -> Any:

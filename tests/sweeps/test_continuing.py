@@ -136,3 +136,48 @@ def test_data_that_a_subclass_reads_are_not_stale():
     first = je.run("de", problem, 0, epochs=15)
     centre[:] = [-3, 4]
     assert_found(je.run("de", problem, first, epochs=120).result, centre)
+
+
+def test_a_traced_target_must_be_met():
+    first = je.run("de", BOWL, 0, epochs=100, target=0.1, **BOX)
+    targets = np.array([0.1, 1e-6, -1], np.float32)
+    results = jax.vmap(lambda target: go_on(first, np.ones(2), target=target).result)(targets)
+    assert results.success.tolist() == [True, True, False]
+    assert results.success_epoch[0] == first.result.success_epoch
+    assert results.best_value[1] <= 1e-6
+
+
+def test_noise_hides_no_change_of_data_and_is_not_taken_for_one():
+    def noisy(run, centre, epochs):
+        def function(x, key):
+            return distance_to(centre)(x) + 1e-3 * jax.random.normal(key)
+
+        return je.run("de", function, run, epochs=epochs, **BOX)
+
+    first = noisy(0, np.ones(2), 20)
+    centres = np.array([[1, 1], [-3, 4]], np.float32)
+    same, moved = jax.vmap(lambda centre: noisy(first, centre, 20).result.best_value)(centres)
+    assert same == first.result.best_value
+    assert moved > 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "change"),
+    [("de", "de", {"pop_size": 8}), ("cma-es", "cma-es", {"pop_size": 20}), ("es", "de", {})],
+)
+def test_another_state_is_refused(first, second, change):
+    run = je.run(first, BOWL, 0, epochs=5, **BOX)
+    with pytest.raises(je.UsageError, match="another algorithm, or with another population"):
+        je.run(second, BOWL, run, epochs=10, **BOX | change)
+
+
+@pytest.mark.slow
+def test_several_objectives_follow_their_data():
+    def search(run, level, epochs):
+        def function(x):
+            return jnp.stack([x @ x, BOWL(x) + level])
+
+        return je.run("nsga2", function, run, epochs=epochs, objectives=2, **BOX)
+
+    result = jax.jit(search, static_argnums=2)(search(0, 0.0, 20), 3.0, 60).result
+    np.testing.assert_allclose(result.best_value, [0, 3], atol=1e-2)
