@@ -19,21 +19,24 @@ class _Stuck(Exception):
     """There is no finite slope to follow."""
 
 
-def descend(objective: Objective, start: np.ndarray, central: bool = False) -> None:
+def descend(
+    objective: Objective, start: np.ndarray, extent: np.ndarray, central: bool = False
+) -> None:
     """Descends from `start` until no progress is left. Central differences cost twice as much."""
     with contextlib.suppress(_Stuck), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="scipy.optimize")
-        _Descent(objective, start.astype(float), central).run()
+        _Descent(objective, start.astype(float), extent, central).run()
 
 
 class _Descent:
     """Works on (x - start) / extent. A row of values is the loss, then the constraints."""
 
-    def __init__(self, objective: Objective, start: np.ndarray, central: bool) -> None:
+    def __init__(
+        self, objective: Objective, start: np.ndarray, extent: np.ndarray, central: bool
+    ) -> None:
         self._objective, self._start, self._central = objective, start, central
-        extent, box = np.asarray(objective.space.extent, float), objective.space.bounds
         self._unit = np.where(extent > 0, extent, 1)
-        box = box or Box(-np.inf, np.inf)
+        box = objective.space.bounds or Box(-np.inf, np.inf)
         self._low, self._high = box.low, box.high
         self._point = np.full(len(start), np.nan)
         self._values = np.empty(0)

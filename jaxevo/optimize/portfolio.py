@@ -22,6 +22,7 @@ _FIRST_CAPACITY, _CAPACITY_GROWTH = 32, 8
 _ONE_DESCENT, _ALL_DESCENTS, _LINES, _POLISH = 0.05, 0.2, 0.25, 0.02
 _FIRST_SIZE, _SIZE_GROWTH, _LARGEST_SIZE = 2, 3, 2048
 _WIDE_STEP, _FINE_STEP = 0.15, 1e-4
+_TINY = 1e-4
 
 
 class Portfolio:
@@ -41,14 +42,15 @@ class Portfolio:
             self._explore()
         while objective.left:
             with objective.stage(objective.left):
-                descend(objective, objective.best_x, central=True)
+                descend(objective, objective.best_x, self._extent, central=True)
                 self._evolve(objective.best_x, _FINE_STEP, default_size(self._dim))
 
     def _explore(self) -> None:
         objective, budget, dim = self._objective, self._objective.budget, self._dim
         start = np.asarray(objective.space.centre, float)
-        with objective.stage(max(_ONE_DESCENT * budget, min(50 * dim, budget / 2))):
-            descend(objective, start)
+        for extent in self._first_extents():
+            with objective.stage(max(_ONE_DESCENT * budget, min(50 * dim, budget / 2))):
+                descend(objective, start, extent)
         per_line = int(min(_LINES * budget / dim, 1000)) - 20
         with objective.stage(budget):
             if (
@@ -65,12 +67,21 @@ class Portfolio:
             while objective.left and by_descents < _ALL_DESCENTS * objective.count:
                 before = objective.count
                 with objective.stage(max(_ONE_DESCENT * budget, 20 * dim)):
-                    descend(objective, self._anywhere())
+                    descend(objective, self._anywhere(), self._extent)
                 by_descents += objective.count - before
             # A population too large to converge in what is left would waste it.
             affordable = objective.left // (60 + 12 * dim)
             size = max(min(_SIZE_GROWTH * size, affordable, _LARGEST_SIZE), default_size(dim))
             start = self._anywhere(0.1)
+
+    def _first_extents(self) -> list[np.ndarray]:
+        """A tiny coordinate of an unbounded start may be nearly 0, or in other units, as farads."""
+        space = self._objective.space
+        sizes = np.abs(np.asarray(space.x0, float))
+        is_tiny = (sizes > 0) & (sizes < _TINY * self._extent)
+        if space.domain is not None or not is_tiny.any():
+            return [self._extent]
+        return [np.where(is_tiny, sizes, self._extent), self._extent]
 
     def _anywhere(self, margin: float = 0.0) -> np.ndarray:
         share = self._generator.uniform(margin, 1 - margin, self._dim)

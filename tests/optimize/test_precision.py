@@ -110,3 +110,17 @@ def test_a_start_of_float32_asks_for_it(x64):
     result = je.minimize(lambda x: 1e6 + x @ x, start, budget=100)
     assert result.x.dtype == np.float32
     assert "about 0.1" in result.message
+
+
+@pytest.mark.parametrize("units", [(1e-9, 1e12), (1e-12, 1e6), (1e-18, 1.0)])
+@pytest.mark.parametrize("jit", [False, True])
+def test_coordinates_in_very_unequal_units(units, jit):
+    result = je.minimize(
+        lambda x: ((x / np.array(units) - np.array([3, 2])) ** 2).sum(), units, jit=jit
+    )
+    np.testing.assert_allclose(result.x / units, [3, 2], rtol=1e-6)
+
+
+def test_a_tiny_start_may_stand_for_zero():
+    result = je.minimize(lambda x: ((x - 2) ** 2).sum(), [1e-12, 1.0], budget=500)
+    np.testing.assert_allclose(result.x, 2, rtol=1e-6)
