@@ -145,6 +145,10 @@ class Optimizer:
         if (violations is not None) != self._constrained:
             raise UsageError("Give violations if, and only if, the optimizer has constrained=True.")
         if violations is not None:
+            if np.asarray(violations).dtype == bool:
+                raise UsageError(
+                    "violations must say by how much, not True or False. Write a >= b as b - a."
+                )
             rows = np.atleast_1d(np.asarray(unmasked(violations), float))
             violations = self._padded(
                 "violations", np.maximum(rows, 0).reshape(len(rows), -1).sum(axis=1)

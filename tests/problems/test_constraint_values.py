@@ -44,3 +44,10 @@ def test_a_count_is_a_number():
         lambda x: x @ x, [2.0, 2.0], constraints=lambda x: jnp.sum(x < 1), algorithm="de"
     )
     np.testing.assert_allclose(result.x, 1, atol=0.05)
+
+
+def test_an_optimizer_refuses_them():
+    optimizer = je.Optimizer("de", x0=[1.0, 1.0], constrained=True)
+    x = optimizer.ask()
+    with pytest.raises(je.UsageError, match="not True or False"):
+        optimizer.tell(x[:, 0], x[:, 0] >= 1)
