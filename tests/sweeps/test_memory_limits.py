@@ -104,3 +104,9 @@ def test_a_sweep_too_large_for_its_container_is_refused(tmp_path):
     write(tmp_path, {"cgroup": "0::/", "memory.max": 10**7})
     with pytest.raises(je.UsageError, match=r"need .* 8\.0 MB is free"):
         je.sweep(runs=10**6, epochs=0)
+
+
+def test_a_large_grid_is_refused_before_its_cells_are_built(monkeypatch):
+    monkeypatch.delattr("jaxevo.sweeps.plan.build_cells")
+    with pytest.raises(je.UsageError, match="16,000,000,000 runs need"):
+        je.sweep(sigma=range(1, 401), seed=range(400), runs=10**5)
