@@ -13,6 +13,9 @@ from jaxevo.files import write_atomically
 from jaxevo.sweeps.batches import Batch, Lanes, as_array
 from jaxevo.sweeps.store import CHECKPOINTS, Writer
 
+# Workers name their checkpoints by a UUID. Any other file there is the user's.
+_OWN_NAMES = "[0-9a-f]" * 32 + ".npz"
+
 
 def save(writer: Writer, name: str, lanes: Lanes) -> None:
     """Replaces the checkpoint `name`, once everything that led up to it is stored."""
@@ -90,7 +93,7 @@ def resumed(batch: Batch, saved: Sequence[Lanes]) -> Batch:
 
 def _read(folder: Path) -> Iterator[tuple[Path, Lanes | None]]:
     """None stands for a file that is damaged or from other versions; its runs start again."""
-    for path in sorted((folder / CHECKPOINTS).glob("*.npz")):
+    for path in sorted((folder / CHECKPOINTS).glob(_OWN_NAMES)):
         try:
             with np.load(path, allow_pickle=False) as file:
                 leaves = [file[f"arr_{i}"] for i in range(len(file) - 3)]

@@ -102,7 +102,7 @@ class Manifest:
                 self._refuse(f"{name} was {self.axes[name]} and is now {asked.axes[name]}")
         values = {}
         for name in {*self.values, *asked.values}:
-            known = self._values_by_label(name) | asked._values_by_label(name)
+            known = self.values_by_label(name) | asked.values_by_label(name)
             values[name] = [known[mark] for mark in axes[name]]
         variables = self.variables | {
             name: new.widened(self.variables.get(name, new))
@@ -124,7 +124,7 @@ class Manifest:
         backend = self.produced_by["backend"]
         return {**fixed, "trace": self.traces, "stride": self.stride, "backend": backend}
 
-    def _values_by_label(self, name: str) -> dict[Label, Any]:
+    def values_by_label(self, name: str) -> dict[Label, Any]:
         return dict(zip(self.axes[name], self.values.get(name, self.axes[name]), strict=True))
 
     @staticmethod

@@ -19,6 +19,7 @@ from jaxevo.sweeps.batches import Runs
 from jaxevo.sweeps.identity import COMPUTATION, has_other_byte_code, needs_replay
 from jaxevo.sweeps.manifest import Manifest, in_cell
 from jaxevo.sweeps.plan import Plan
+from jaxevo.sweeps.siblings import stored_siblings
 from jaxevo.sweeps.tiers import Tier
 from jaxevo.sweeps.variables import RUNS, Rows
 
@@ -29,20 +30,24 @@ Results = dict[tuple[int, int], np.ndarray]
 
 
 def check_stored_runs(
-    folder: Path, plan: Plan, compute: Callable[[list[Runs], Callable[[Rows], None]], None]
+    folder: Path, plan: Plan, compute: Callable[[Plan, list[Runs], Callable[[Rows], None]], None]
 ) -> None:
     """Refuses `plan` if it does not repeat the runs that `folder` holds.
 
     Args:
         folder: Any folder; there is nothing to check unless it holds a sweep.
         plan: The sweep that is to continue it.
-        compute: Computes the given runs of each cell of `plan`, and hands on their rows.
+        compute: Computes the given runs of each cell of a plan, and hands on their rows.
     """
     if not (folder / store.MANIFEST).is_file():
         return
     stored = store.read_manifest(folder)
     asked = plan.manifest
     stored.extended(asked)  # names any difference that the descriptions show
+    if siblings := stored_siblings(stored, asked, plan.grid):
+        plan = Plan.of(siblings, plan.runs, plan.traces, plan.stride, revision=plan.revision)
+        asked = plan.manifest
+        stored.extended(asked)
     earlier = {
         place: cell["description"]
         for place, cell in zip(asked.places_of(stored.cells), stored.cells, strict=True)
@@ -61,6 +66,7 @@ def check_stored_runs(
 
     now: Results = {}
     compute(
+        plan,
         [np.unique(np.array(runs, np.int32)) for runs in chosen],
         lambda rows: now.update(_results(rows, slice(None)) if rows.kind == RUNS else {}),
     )

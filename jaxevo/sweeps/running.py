@@ -100,16 +100,17 @@ def compute(plan: Plan, keep: Keep, progress: bool | None = False) -> None:
     _work(plan, batches_of(plan.cells, plan.tiers, owed), keep, None, progress)
 
 
+def _repeat(plan: Plan, runs: list[Runs], keep: Keep) -> None:
+    _work(plan, batches_of(plan.cells, plan.tiers, runs), keep, None, False)
+
+
 def _open(stack: ExitStack, folder: Path, plan: Plan) -> store.Writer:
     """The first host takes the folder for all."""
-
-    def repeat(runs: list[Runs], keep: Keep) -> None:
-        _work(plan, batches_of(plan.cells, plan.tiers, runs), keep, None, False)
 
     def claim() -> list[str]:
         token = ""
         if hosts.is_first_host():
-            check_stored_runs(folder, plan, repeat)
+            check_stored_runs(folder, plan, _repeat)
             token = stack.enter_context(store.claimed(folder, plan.manifest))
         cells = [(cell.keys.tolist(), cell.description.get(COMPUTATION)) for cell in plan.cells]
         return [token, digest_of(cells, plan.runs)]

@@ -196,3 +196,44 @@ def test_data_named_reference_are_searched():
     first = je.run("de", Tracking(space, None, np.ones(2)), 0, epochs=2)
     with pytest.raises(je.UsageError, match="searched another problem"):
         je.run("de", Tracking(space, None, np.zeros(2)), first, epochs=4)
+
+
+@pytest.mark.parametrize(
+    ("stored", "new"),
+    [
+        ({"sigma": [0.1, 0.2]}, {"sigma": [0.3]}),
+        ({"algorithm": ["de", "esss"], "seed": [0]}, {"algorithm": ["cep"], "seed": [1]}),
+        ({"x0": je.axis({"near": [1, 1]})}, {"x0": je.axis({"far": [4, 4]})}),
+    ],
+    ids=["numbers", "two axes", "vectors"],
+)
+def test_an_edit_is_refused_where_every_cell_is_new(stored, new, tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxevo.sweeps.running.execute", lambda *_: None)
+    settings = {"problem": lambda x: x @ DATA, "bounds": [(-5, 5)] * 2, "runs": 2, "out": tmp_path}
+    with warnings.catch_warnings(action="ignore"):
+        je.sweep(**settings, **stored)
+        with monkeypatch.context() as edit:
+            change_data(edit)
+            with pytest.raises(je.UsageError, match=r"one of your functions.* has changed"):
+                je.sweep(**settings, **new)
+        je.sweep(**settings, **new)
+
+
+def test_new_objects_need_a_stored_one_beside_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxevo.sweeps.running.execute", lambda *_: None)
+    old, new = {"old": je.Evolution()}, {"new": je.Evolution(pop_size=10)}
+    settings = {"problem": lambda x: x @ DATA, "x0": [1, 1], "runs": 2, "out": tmp_path}
+    with warnings.catch_warnings(action="ignore"):
+        je.sweep(je.axis(old), **settings)
+        with pytest.raises(je.UsageError, match="list one that it holds too, such as old"):
+            je.sweep(je.axis(new), **settings)
+        je.sweep(je.axis(old | new), **settings)
+
+
+def test_a_users_file_among_the_checkpoints_is_kept(tmp_path):
+    je.sweep(runs=1, epochs=1, out=tmp_path)
+    mine = tmp_path / store.CHECKPOINTS / "mine.npz"
+    mine.parent.mkdir(exist_ok=True)
+    np.savez(mine, weights=DATA)
+    je.sweep(runs=2, epochs=1, out=tmp_path)
+    assert mine.exists()
