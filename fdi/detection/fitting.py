@@ -87,7 +87,7 @@ def fit_detector(
         notes.append(text)
         warn(text)
 
-    tables = tables_of(healthy, wanted, **reading)
+    tables = tables_of(healthy, [*wanted, ...] if outputs is None else wanted, **reading)
     layout, whole = read_healthy(tables, inputs, outputs, ignore, time, note)
 
     def log_of(data: Any) -> Log:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxevo.errors import UsageError
 from jaxevo.fdi.detection import signatures
 from jaxevo.fdi.detection.generator import Reading
 from jaxevo.fdi.detection.logs import Log, table_of, warn
 from jaxevo.fdi.detection.smoothing import smoothed, streaks
+from jaxevo.models.data import columns
 from jaxevo.models.data.samples import Samples
 from jaxevo.models.data.spacing import LONGEST_BRIDGED, repeated_rows
 
@@ -97,6 +99,8 @@ class Stream:
         self, table: pd.DataFrame, with_residuals: bool
     ) -> tuple[Samples, dict[str, np.ndarray], dict[str, np.ndarray]]:
         detector = self._detector
+        if table.attrs.get("from_tags") and self._count:
+            self._refuse_divided_scan(table)
         samples = detector.layout.samples(table, self._reader)
         self._notice_gaps(samples.values)
         # A row that only repeats the one before it shares its result.
@@ -122,6 +126,16 @@ class Stream:
         names = np.array(detector.suspects, object)[np.concatenate(suspects)[places]]
         verdicts = {"score": score, "alarm": alarm, "suspect": np.where(alarm, names, "")}
         return samples, verdicts, residuals
+
+    def _refuse_divided_scan(self, table: pd.DataFrame) -> None:
+        """The last row was scored at once, so its other tags come too late."""
+        first = table.iloc[0, columns.positions(table, self._detector.layout.names)]
+        was_missing = self._missing > 0
+        if not was_missing.all() and was_missing[first.notna()].all():
+            raise UsageError(
+                "These rows begin with the remaining tags of the last time stamp. Give a stream "
+                "all the tags of a time stamp in one piece."
+            )
 
     def _notice_gaps(self, values: np.ndarray) -> None:
         """A detector that has gone blind must not pass for one that sees nothing wrong."""

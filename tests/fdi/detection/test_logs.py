@@ -153,3 +153,21 @@ def test_commands_and_functions_take_an_encoding_and_a_sheet(jaxevo, detector):
         LOG[:20].to_excel(workbook, sheet_name="A", index=False)
         LOG.to_excel(workbook, sheet_name="B", index=False)
     np.testing.assert_allclose(detector.run("log.xlsx", sheet="B").score, detector.run(LOG).score)
+
+
+def test_a_stream_takes_all_the_tags_of_a_stamp_together(detector):
+    tagged = LOG.melt("time", var_name="tag").sort_values("time", kind="stable")
+    stream = detector.stream()
+    pieces = pd.concat([stream.run(tagged[k : k + 10]) for k in range(0, 60, 10)])
+    np.testing.assert_allclose(pieces.score, detector.run(LOG).score[:30], rtol=1e-9)
+    stream.run(tagged[60:71])
+    with pytest.raises(je.UsageError, match="all the tags of a time stamp in one piece"):
+        stream.run(tagged[71:80])
+
+
+def test_slow_inputs_do_not_thin_the_watched_tags():
+    log = log_of(400)
+    slow = log[::2].drop(columns="y").assign(v=lambda log: log.u**2).melt("time", var_name="tag")
+    tagged = pd.concat([slow, log[["time", "y"]].melt("time", var_name="tag")])
+    detector = fdi.fit_detector(tagged, inputs=["u", "v"], generators="linear")
+    assert detector.layout.sample_time == 120
