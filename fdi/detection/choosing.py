@@ -27,7 +27,8 @@ def synthetic_faults(
     log: Log, inputs: int, edges: list[int], random: np.random.Generator
 ) -> list[Trial]:
     """Sizes range from half a signal's noise to three times its deviation."""
-    noise = np.sqrt(np.nanmean(np.diff(log.values, 2, axis=0) ** 2, axis=0) / 6)
+    bends = np.ma.masked_invalid(np.diff(log.values, 2, axis=0))
+    noise = np.sqrt((bends**2).mean(axis=0).filled(np.nan) / 6)
     spread, trials = np.nanstd(log.values, axis=0), []
     low, high = np.log(0.5 * np.fmax(np.fmin(noise, spread / 4), 1e-3 * spread)), np.log(3 * spread)
     for fold, start in enumerate(edges[:-1]):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxevo.fdi.detection.detector import Detector
 
 _BLOCK_NUMBERS = 2**17
+_LONGEST_UNJUDGED = 50
 # How long evidence counts, in samples: against a signal, and for a known fault.
 _BLAME_SPAN, _EVIDENCE_SPAN = 8, 150
 
@@ -69,7 +70,12 @@ class Stream:
         self._memory = _Memory([None] * len(detector.generators))
         self._last_piece: tuple[_Memory, np.ndarray] | None = None
         self._count = 0
-        self._missing, self._reported = np.zeros(len(detector.layout.names), int), set[str]()
+        # For each signal, the last rows in which it was missing, present, or without its lags.
+        self._missing, self._present, self._unjudged = np.zeros(
+            (3, len(detector.layout.names)), int
+        )
+        self._lags = max(generator.predictor.lags for generator in detector.generators)
+        self._reported: set[str] = set()
 
     def run(self, data: Any) -> pd.DataFrame:
         """The `score`, the `alarm` and the `suspect` for each of the next rows."""
@@ -139,20 +145,27 @@ class Stream:
 
     def _notice_gaps(self, values: np.ndarray) -> None:
         """A detector that has gone blind must not pass for one that sees nothing wrong."""
-        layout, is_missing = self._detector.layout, np.isnan(values)
-        if not is_missing.any():
-            self._missing *= not len(values)
+        is_missing = np.isnan(values)
+        if not len(values) or not (is_missing.any() or self._unjudged.any()):
+            self._present += len(values)
             return
-        lengths = streaks(is_missing, self._missing)
-        self._missing = lengths[-1]
-        long = np.array(layout.names)[lengths.max(axis=0) > LONGEST_BRIDGED]
-        for name in sorted(set(long.tolist()) - self._reported):
+        missing = streaks(is_missing, self._missing)
+        present = streaks(~is_missing, self._present)
+        unjudged = streaks(present <= self._lags, self._unjudged)
+        self._missing, self._present, self._unjudged = missing[-1], present[-1], unjudged[-1]
+        self._warn_once(missing > LONGEST_BRIDGED, f"for more than {LONGEST_BRIDGED} rows")
+        is_blind = unjudged > _LONGEST_UNJUDGED + self._lags
+        self._warn_once(is_blind, f"again and again for more than {_LONGEST_UNJUDGED} rows")
+
+    def _warn_once(self, is_flagged: np.ndarray, how_long: str) -> None:
+        layout = self._detector.layout
+        flagged = np.array(layout.names)[is_flagged.any(axis=0)]
+        for name in sorted(set(flagged.tolist()) - self._reported):
             self._reported.add(name)
             effect = (
                 "no fault can be told for sure" if name in layout.inputs else "it is not watched"
             )
-            text = f"{name} is missing for more than {LONGEST_BRIDGED} rows. There {effect}."
-            warn(text)
+            warn(f"{name} is missing {how_long}. There {effect}.")
 
     def findings(
         self, log: Log, with_features: bool = False, replacing: Sequence[int] = ()

@@ -184,7 +184,8 @@ def _header(head: pd.DataFrame, wanted: Sequence[Any]) -> tuple[int | None, int]
     words = np.where(is_stamped, 0, words)
     # LabVIEW's settings have a word for each channel too, and it marks their end.
     words[: np.flatnonzero(head.iloc[:, 0] == "***End_of_Header***").max(initial=-1) + 1] = 0
-    is_asked = is_asked & ~(is_stamped | is_number[:, is_signal].all(axis=1))[:, None]
+    is_sample = is_stamped | (is_number[:, is_signal].all(axis=1) & is_signal.any())
+    is_asked = is_asked & ~is_sample[:, None]
     named = is_asked.sum(axis=1)
 
     # Of rows that do equally well, a title is the one that does not fit the columns.

@@ -171,3 +171,10 @@ def test_slow_inputs_do_not_thin_the_watched_tags():
     tagged = pd.concat([slow, log[["time", "y"]].melt("time", var_name="tag")])
     detector = fdi.fit_detector(tagged, inputs=["u", "v"], generators="linear")
     assert detector.layout.sample_time == 120
+
+
+def test_a_signal_that_is_missing_too_often_to_judge_is_named(detector):
+    log = LOG.assign(u=LOG.u.where(K % 2 == 0))
+    for run in (detector.run, lambda log: row_by_row(detector, log)):
+        (note,) = notes_of(lambda run=run: run(log))
+        assert note.startswith("u is missing again and again")

@@ -210,3 +210,10 @@ def test_units_in_cells_are_named_as_the_cause(names, tmp_path):
     table = DATED.assign(**{name: LOG[name].astype(str) + " °C" for name in names})
     with pytest.raises(je.UsageError, match="unit belongs in the header"):
         read(saved(tmp_path, table))
+
+
+def test_a_header_is_found_above_malformed_numbers(tmp_path):
+    signs = LOG.map(lambda number: f"{-number}-" if number < 0 else str(number))
+    signs[100:] = "1.5-"
+    with pytest.raises(je.UsageError, match=r"line 3: '0.132-' in column u is not a finite number"):
+        read(saved(tmp_path, signs))
