@@ -12,6 +12,7 @@ from jaxevo.sweeps.memory_limits import free_memory
 
 _USABLE_SHARE = 0.8
 _LEAST_BYTES_A_RUN = 29
+_QUICKLY_BUILT_CELLS = 2000
 
 
 def host_memory() -> int:
@@ -31,15 +32,16 @@ def check_results_fit(manifest: Manifest) -> None:
     _check_fit(manifest.size * manifest.runs, needed, bool(manifest.traces))
 
 
-def check_runs_fit(runs: int) -> None:
-    """A first check, since building a large grid's cells takes minutes."""
-    _check_fit(runs, runs * _LEAST_BYTES_A_RUN, has_traces=False)
+def check_large_grid_fits(cells: int, runs: int) -> None:
+    """A first check by the least that a run needs, since building many cells takes minutes."""
+    if cells > _QUICKLY_BUILT_CELLS:
+        _check_fit(cells * runs, cells * runs * _LEAST_BYTES_A_RUN, has_traces=False)
 
 
 def _check_fit(runs: int, needed: int, has_traces: bool) -> None:
     if needed > (free := host_memory()):
         traces = ", fewer traces or a larger stride" if has_traces else ""
         raise UsageError(
-            f"The results of {runs:,} runs need at least {decimal(needed)} of "
+            f"The results of {runs:,} runs need {decimal(needed)} of "
             f"memory and {decimal(free)} is free. Use fewer runs or cells{traces}."
         )

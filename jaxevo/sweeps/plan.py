@@ -21,7 +21,7 @@ from jaxevo.sweeps.executor import tiles_in_flight
 from jaxevo.sweeps.grid import CASE, Grid, is_plain, label
 from jaxevo.sweeps.identity import FIRST_REVISION, REVISION
 from jaxevo.sweeps.manifest import Manifest
-from jaxevo.sweeps.memory import check_results_fit, check_runs_fit, device_memory
+from jaxevo.sweeps.memory import check_large_grid_fits, check_results_fit, device_memory
 from jaxevo.sweeps.tiers import Tier, tiers_of
 from jaxevo.sweeps.variables import Variable, variables_of
 
@@ -54,7 +54,7 @@ class Plan:
     ) -> "Plan":
         indices = range(first, first + whole_number("runs", runs))
         stride, traces = whole_number("stride", stride), _trace_names(trace)
-        check_runs_fit(math.prod(grid.shape) * len(indices))
+        check_large_grid_fits(math.prod(grid.shape), len(indices))
         cells, devices = build_cells(grid, revision), local_devices()
         tiers = [tiers_of(cell.task, indices, traces, devices[0].platform) for cell in cells]
         plan = cls(grid, cells, tiers, indices, traces, stride, devices, revision)
