@@ -48,6 +48,7 @@ def test_the_books_studies_in_quick_mode(study, capsys):
     assert "| --- |" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_every_public_name_loads_first_thing_in_a_new_process():
     code = (
         "import jaxevo as je; je.plots; "

@@ -23,6 +23,7 @@ def sphere(x):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.slow
 def test_the_spread_follows_sigma(strategy):
     def spread(sigma):
         problem = je.problems.from_function(sphere, x0=np.ones(DIM))

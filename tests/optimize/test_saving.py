@@ -28,6 +28,7 @@ def advance(optimizer, epochs, violations=False):
         ("sga", {"x0": np.zeros(8, bool)}),
     ],
 )
+@pytest.mark.slow
 def test_a_pickle(module, algorithm, settings):
     optimizer, violations = je.Optimizer(algorithm, **settings), "constrained" in settings
     advance(optimizer, 3, violations)

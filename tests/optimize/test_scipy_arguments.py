@@ -40,6 +40,7 @@ def test_args_that_are_no_tuple_are_one_argument(args, read, expected, jit):
         ({"constraints": LinearConstraint(csr_array([[2.0]]), ub=2), "x0": [0]}, [1]),
     ],
 )
+@pytest.mark.slow
 def test_scipys_classes(settings, expected, jit):
     result = je.minimize(lambda x: ((x - 3) ** 2).sum(), budget=100, jit=jit, **settings)
     assert result.x == pytest.approx(expected, abs=1e-6)

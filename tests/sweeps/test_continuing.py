@@ -82,6 +82,7 @@ def test_new_data_under_jit_and_vmap_give_their_own_minimum():
         assert_found(jax.tree.map(lambda a, index=index: a[index], results), centre)
 
 
+@pytest.mark.slow
 def test_the_same_data_under_jit_go_on_as_one_run():
     whole = jax.jit(lambda centre: go_on(0, centre).result.best_x)
 
@@ -92,6 +93,7 @@ def test_the_same_data_under_jit_go_on_as_one_run():
     np.testing.assert_array_equal(in_parts(np.full(2, 0.1)), whole(np.full(2, 0.1)))
 
 
+@pytest.mark.slow
 def test_a_success_on_the_old_data_must_be_met_anew():
     first = je.run("de", BOWL, 0, epochs=100, target=1e-5, **BOX)
     result = jax.jit(lambda centre: go_on(first, centre, target=-1.0).result)(np.zeros(2))
@@ -110,6 +112,7 @@ def test_another_form_is_refused_under_jit(change):
         jax.jit(lambda centre: go_on(first, centre, **change))(np.ones(2))
 
 
+@pytest.mark.slow
 def test_data_that_a_callback_reads_are_not_stale():
     centre = np.ones(2, np.float32)
 
@@ -125,6 +128,7 @@ def test_data_that_a_callback_reads_are_not_stale():
     assert_found(je.run("de", function, first, epochs=120, **BOX).result, centre)
 
 
+@pytest.mark.slow
 def test_data_that_a_subclass_reads_are_not_stale():
     centre = np.ones(2, np.float32)
 
@@ -138,6 +142,7 @@ def test_data_that_a_subclass_reads_are_not_stale():
     assert_found(je.run("de", problem, first, epochs=120).result, centre)
 
 
+@pytest.mark.slow
 def test_a_traced_target_must_be_met():
     first = je.run("de", BOWL, 0, epochs=100, target=0.1, **BOX)
     targets = np.array([0.1, 1e-6, -1], np.float32)
@@ -147,6 +152,7 @@ def test_a_traced_target_must_be_met():
     assert results.best_value[1] <= 1e-6
 
 
+@pytest.mark.slow
 def test_noise_hides_no_change_of_data_and_is_not_taken_for_one():
     def noisy(run, centre, epochs):
         def function(x, key):
@@ -165,6 +171,7 @@ def test_noise_hides_no_change_of_data_and_is_not_taken_for_one():
     ("first", "second", "change"),
     [("de", "de", {"pop_size": 8}), ("cma-es", "cma-es", {"pop_size": 20}), ("es", "de", {})],
 )
+@pytest.mark.slow
 def test_another_state_is_refused(first, second, change):
     run = je.run(first, BOWL, 0, epochs=5, **BOX)
     with pytest.raises(je.UsageError, match="another algorithm, or with another population"):

@@ -169,6 +169,7 @@ def test_own_functions_in_both_directions():
     np.testing.assert_allclose(up.best_x, 1, atol=0.04)
 
 
+@pytest.mark.slow
 def test_a_changed_global_is_seen_and_functions_of_one_name_stay_apart():
     offset = 0.0
 

@@ -49,6 +49,7 @@ def test_every_success_reached_the_target(offset, excess, sign):
     ],
     ids=["function", "shifted landscape"],
 )
+@pytest.mark.slow
 def test_a_value_that_cancels_to_zero_is_no_success(settings):
     with pytest.warns(UserWarning, match="float32"):
         results = je.sweep(**SEARCH | settings, target=1e-12)
@@ -56,6 +57,7 @@ def test_a_value_that_cancels_to_zero_is_no_success(settings):
     assert not (results.success & ((offsets**2).sum("coordinate") > 1e-12)).any()
 
 
+@pytest.mark.slow
 def test_a_single_run_confirms_its_success_too():
     settings = {"dim": 2, "bounds": (-1, 1), "epochs": 150}
     with pytest.warns(UserWarning, match="float32"):
@@ -77,6 +79,7 @@ def test_float64_tells_the_same_target():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("whole", "target"), [(1.0, 9), (10.0, 0.9)])
+@pytest.mark.slow
 def test_a_count_or_a_share_meets_a_target_that_it_equals(whole, target):
     results = je.sweep(
         "sga",

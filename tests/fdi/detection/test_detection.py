@@ -192,6 +192,7 @@ def test_a_detector_from_a_users_model_keeps_its_rate_and_finds_a_bias():
     assert share[170:].mean() > 0.8
 
 
+@pytest.mark.slow
 def test_residuals_and_detectors_from_a_users_observer_and_model(tmp_path):
     plant = Bioreactor()
     observer = fdi.ekf(plant, 1e-8, 1e-6, 1e-2, [0.2, 0.4])
