@@ -143,9 +143,9 @@ def test_a_log_that_the_objective_writes_to_is_no_edit(tmp_path):
         return x @ x
 
     for runs in (1, 2):
-        results = je.sweep(problem=logged, x0=[1, 1], pop_size=2, runs=runs, epochs=0, out=tmp_path)
+        results = je.sweep(problem=logged, x0=[1, 1], runs=runs, epochs=0, out=tmp_path)
     assert log
-    assert (results.evaluations == 2).all()
+    assert (results.evaluations == 20).all()
 
 
 @pytest.mark.slow
